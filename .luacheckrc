@@ -1,0 +1,5 @@
+std = "lua54"
+max_line_length = 120
+exclude_files = { "build" }
+files["**/*_spec.lua"] = { std = "lua54+busted" }
+files["spec/support"] = { std = "lua54+busted" }
