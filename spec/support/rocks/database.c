@@ -59,6 +59,7 @@ static void append_existing_families(database *db) {
     size_t count;
     char **names = rocksdb_list_column_families(db->options, db->settings.directory, &count, library_error());
     fail_on_library_error("list families");
+    if (count == 0) fail("%s has no family", db->settings.directory);
     for (size_t i = 0; i < count; i++) {
         family *existing = append_family(db, names[i]);
         apply_recorded(db, existing, "comparator");
