@@ -25,5 +25,4 @@ build/tools/rocks-11: $(ROCKS_FILES) | $(ROCKSDB_11_PREFIX)/lib/librocksdb.so
 		-L$(ROCKSDB_11_PREFIX)/lib -Wl,-rpath,$(abspath $(ROCKSDB_11_PREFIX))/lib -lrocksdb
 
 build/rocksdb-11/lib/librocksdb.so:
-	micromamba create --yes --quiet --prefix $(abspath build/rocksdb-11) \
-		--override-channels --channel conda-forge 'rocksdb=11'
+	$(CONDA_CREATE) $(abspath build/rocksdb-11) 'rocksdb=11'

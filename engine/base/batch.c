@@ -1,0 +1,17 @@
+#include "base/batch.h"
+
+#include "base/checksum.h"
+#include "base/text.h"
+
+void br_batch_refuse(br_slice key, br_error *err) {
+    br_error_set(err, BR_UNSUPPORTED, "key %s and its value are over the limit of %zu MiB",
+                 br_quote(key).text, BR_PAIR_LIMIT / BR_MIB);
+}
+
+void br_totals_count(br_totals *totals, const br_batch *batch, size_t first, size_t end) {
+    for (size_t i = first; i < end; i++) {
+        br_pair pair = br_batch_pair(batch, i);
+        br_slice joined = {pair.key.data, pair.key.size + pair.value.size};
+        br_totals_add(totals, (br_totals){1, joined.size, br_crc64(joined)});
+    }
+}

@@ -1,0 +1,111 @@
+/* How pairs travel through the engine: in batches, from a cursor, counted into totals. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum { BR_BATCH_PAIRS = 1024 };
+#define BR_BATCH_BYTES (128 * BR_KIB)
+/* The most that a key and its value may hold together. */
+#define BR_PAIR_LIMIT (1024 * BR_MIB)
+
+/* The value lies directly after the key. */
+typedef struct {
+    br_slice key, value;
+} br_pair;
+
+/* Owns its bytes. All zero is empty. */
+typedef struct {
+    br_buf bytes;
+    size_t count;
+    uint64_t weight; /* How much of the source was read to fill it; see br_mark. */
+    struct {
+        uint32_t at, key_size, value_size;
+    } pairs[BR_BATCH_PAIRS];
+} br_batch;
+
+static inline void br_batch_clear(br_batch *batch) {
+    batch->bytes.size = 0;
+    batch->count = 0;
+    batch->weight = 0;
+}
+
+static inline bool br_batch_is_full(const br_batch *batch) {
+    return batch->count == BR_BATCH_PAIRS || batch->bytes.size >= BR_BATCH_BYTES;
+}
+
+static inline br_pair br_batch_pair(const br_batch *batch, size_t index) {
+    const uint8_t *key = batch->bytes.data + batch->pairs[index].at;
+    size_t key_size = batch->pairs[index].key_size;
+    return (br_pair){{key, key_size}, {key + key_size, batch->pairs[index].value_size}};
+}
+
+void br_batch_refuse(br_slice key, br_error *err);
+
+/* Copies a pair into a batch that is not full. */
+BR_MUST_USE static inline br_status br_batch_add(br_batch *batch, br_slice key, br_slice value,
+                                                 br_error *err) {
+    if (key.size + value.size > BR_PAIR_LIMIT) {
+        br_batch_refuse(key, err);
+        return br_error_status(err);
+    }
+    if (!br_buf_reserve(&batch->bytes, key.size + value.size)) return br_fail_memory(err);
+    uint8_t *at = batch->bytes.data + batch->bytes.size;
+    if (key.size) memcpy(at, key.data, key.size);
+    if (value.size) memcpy(at + key.size, value.data, value.size);
+    batch->pairs[batch->count].at = (uint32_t)batch->bytes.size;
+    batch->pairs[batch->count].key_size = (uint32_t)key.size;
+    batch->pairs[batch->count++].value_size = (uint32_t)value.size;
+    batch->bytes.size += key.size + value.size;
+    return BR_OK;
+}
+
+/* Yields pairs in ascending key order; one thread at a time. After an error it may only be closed. */
+typedef struct br_cursor br_cursor;
+typedef struct {
+    /* Adds pairs to an empty batch. Adding none means that the end was reached, and all checks passed. */
+    br_status (*fill)(br_cursor *self, br_batch *batch, br_error *err);
+    void (*destroy)(br_cursor *self);
+} br_cursor_ops;
+struct br_cursor {
+    const br_cursor_ops *ops;
+};
+
+BR_MUST_USE static inline br_status br_cursor_next(br_cursor *cursor, br_batch *batch, br_error *err) {
+    br_batch_clear(batch);
+    return cursor->ops->fill(cursor, batch, err);
+}
+
+static inline void br_cursor_close(br_cursor *cursor) {
+    if (cursor) cursor->ops->destroy(cursor);
+}
+
+/* Steps through a cursor pair by pair. Set `cursor`, zero the rest, and free `batch.bytes` afterwards. */
+typedef struct {
+    br_cursor *cursor;
+    br_batch batch;
+    size_t at; /* The next pair is br_batch_pair(&batch, at). */
+    bool ended;
+} br_stream;
+
+/* Makes sure of a next pair, unless the stream has `ended`. */
+BR_MUST_USE static inline br_status br_stream_fetch(br_stream *stream, br_error *err) {
+    if (stream->ended || stream->at < stream->batch.count) return BR_OK;
+    stream->at = 0;
+    BR_TRY(br_cursor_next(stream->cursor, &stream->batch, err));
+    stream->ended = stream->batch.count == 0;
+    return BR_OK;
+}
+
+/* BR's measure of a set of pairs. */
+typedef struct {
+    uint64_t kvs, bytes, crc64xor;
+} br_totals;
+
+/* Adds the pairs [first, end) of a batch. */
+void br_totals_count(br_totals *totals, const br_batch *batch, size_t first, size_t end);
+
+static inline void br_totals_add(br_totals *sum, br_totals part) {
+    sum->kvs += part.kvs;
+    sum->bytes += part.bytes;
+    sum->crc64xor ^= part.crc64xor;
+}

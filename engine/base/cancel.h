@@ -1,0 +1,27 @@
+/* Stopping a run, by signal, deadline or request. It is sticky: once cancelled, every check fails.
+ *
+ * A cancelled run has one grace period to unwind. If that passes, or a second signal comes, the process
+ * exits at once. Only br_cancel_check and br_is_cancelled may be called off the main thread. */
+#pragma once
+
+#include "base/status.h"
+
+#include <stdbool.h>
+
+/* Takes over SIGINT, SIGTERM, SIGHUP and SIGPIPE. `interrupt` is called on the main thread at each
+ * cancellation, maybe inside a signal handler. */
+BR_MUST_USE br_status br_cancel_install(void (*interrupt)(void), br_error *err);
+
+/* Cancels after `seconds`, replacing any earlier deadline; 0 is never. */
+void br_cancel_set_deadline(double seconds);
+void br_cancel_set_grace(double seconds);
+/* Cancels now, for a script that wants to end. */
+void br_cancel_request(void);
+/* Lifts cancellation so that one step of clean-up can run, for `seconds` (0 is no limit). From here on a
+ * first signal does not interrupt: it leaves the step one grace period. */
+void br_cancel_resume(double seconds);
+
+bool br_is_cancelled(void);
+BR_MUST_USE br_status br_cancel_check(br_error *err);
+/* The first signal received, or 0. It outlasts br_cancel_resume. */
+int br_cancel_signal(void);

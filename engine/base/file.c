@@ -1,0 +1,104 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+br_status br_file_read(br_file *file, uint64_t offset, uint64_t size, br_buf *out, br_error *err) {
+    out->size = 0;
+    if (offset > file->size || size > file->size - offset)
+        return br_fail(err, BR_CORRUPT,
+                       "%" PRIu64 " bytes at offset %" PRIu64 " lie past the end of the file", size, offset);
+    if (!br_buf_reserve(out, size)) return br_fail_memory(err);
+    BR_TRY(file->ops->read(file, offset, size, out->data, err));
+    out->size = size;
+    return BR_OK;
+}
+
+void br_file_close(br_file *file) {
+    if (file) file->ops->destroy(file);
+}
+
+typedef struct {
+    br_file base;
+    int fd;
+} disk_file;
+
+static br_status disk_read(br_file *self, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(((disk_file *)self)->fd, out + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0) return br_fail_errno(err, "read at offset %" PRIu64, offset + done);
+        if (got == 0)
+            return br_fail(err, BR_CORRUPT,
+                           "the file was cut short while it was read, before offset %" PRIu64, offset + done);
+        done += (size_t)got;
+    }
+    return BR_OK;
+}
+
+static void disk_destroy(br_file *self) {
+    close(((disk_file *)self)->fd);
+    free(self);
+}
+
+br_status br_file_measure(br_file *file, br_error *err) {
+    struct stat info;
+    if (fstat(((disk_file *)file)->fd, &info) != 0) return br_fail_errno(err, "stat");
+    if (!S_ISREG(info.st_mode)) return br_fail(err, BR_CORRUPT, "not a regular file");
+    file->size = (uint64_t)info.st_size;
+    return BR_OK;
+}
+
+br_status br_file_open_at(int directory, const char *name, br_file **out, br_error *err) {
+    static const br_file_ops ops = {disk_read, disk_destroy};
+    *out = NULL;
+    /* O_NONBLOCK, or a FIFO in the file's place would hang the run. */
+    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) return br_fail_errno(err, "open %s", name);
+    disk_file *file = malloc(sizeof *file);
+    if (!file) {
+        close(fd);
+        return br_fail_memory(err);
+    }
+    *file = (disk_file){{&ops, 0}, fd};
+    if (br_file_measure(&file->base, err) != BR_OK) {
+        disk_destroy(&file->base);
+        return br_wrap(err, "open %s", name);
+    }
+    *out = &file->base;
+    return BR_OK;
+}
+
+typedef struct {
+    br_file base;
+    br_buf bytes;
+} memory_file;
+
+static br_status memory_read(br_file *self, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    (void)err;
+    memcpy(out, ((memory_file *)self)->bytes.data + offset, size);
+    return BR_OK;
+}
+
+static void memory_destroy(br_file *self) {
+    br_buf_free(&((memory_file *)self)->bytes);
+    free(self);
+}
+
+br_status br_file_copy(br_file *file, br_file **out, br_error *err) {
+    static const br_file_ops ops = {memory_read, memory_destroy};
+    *out = NULL;
+    memory_file *copy = malloc(sizeof *copy);
+    if (!copy) return br_fail_memory(err);
+    *copy = (memory_file){.base = {&ops, file->size}};
+    if (br_file_read(file, 0, file->size, &copy->bytes, err) != BR_OK) {
+        memory_destroy(&copy->base);
+        return br_error_status(err);
+    }
+    *out = &copy->base;
+    return BR_OK;
+}

@@ -1,0 +1,173 @@
+#include "base/loop.h"
+
+#include "base/bytes.h"
+#include "base/cancel.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const double tick_seconds = 0.1;
+
+/* A worker's call, on that worker's stack until it is served. */
+typedef struct request {
+    struct request *next;
+    br_call call;
+    void *context;
+    br_error *err;
+    br_status status;
+    bool served;
+} request;
+
+typedef struct {
+    br_task task;
+    void *context;
+    size_t count;
+    atomic_size_t next_index;
+    atomic_bool failed;
+    br_error *first_error;
+
+    pthread_mutex_t mutex; /* Guards what follows. */
+    pthread_cond_t wake_main, wake_workers;
+    unsigned working;
+    request *oldest, **newest;
+} loop;
+
+static _Thread_local loop *worker_of;
+static bool running;
+static void (*on_tick)(void);
+
+static void record_failure(loop *self, const br_error *err) {
+    if (!atomic_exchange(&self->failed, true)) *self->first_error = *err;
+}
+
+static void *work(void *argument) {
+    loop *self = worker_of = argument;
+    br_error err;
+    for (size_t index; !self->failed && (index = self->next_index++) < self->count;)
+        if (br_cancel_check(&err) != BR_OK || self->task(self->context, index, &err) != BR_OK)
+            record_failure(self, &err);
+    pthread_mutex_lock(&self->mutex);
+    self->working--;
+    pthread_cond_signal(&self->wake_main);
+    pthread_mutex_unlock(&self->mutex);
+    return NULL;
+}
+
+static br_status check(const loop *self, br_error *err) {
+    BR_TRY(br_cancel_check(err));
+    return self && self->failed ? br_fail(err, BR_CANCELLED, "another task failed") : BR_OK;
+}
+
+/* Called, and returns, with the mutex held. */
+static void serve_oldest(loop *self) {
+    request *asked = self->oldest;
+    self->oldest = asked->next;
+    if (!self->oldest) self->newest = &self->oldest;
+    pthread_mutex_unlock(&self->mutex);
+    asked->status = check(self, asked->err);
+    if (asked->status == BR_OK) asked->status = asked->call(asked->context, asked->err);
+    pthread_mutex_lock(&self->mutex);
+    asked->served = true;
+    pthread_cond_broadcast(&self->wake_workers);
+}
+
+static void serve(loop *self) {
+    double next_tick = br_monotonic() + tick_seconds;
+    pthread_mutex_lock(&self->mutex);
+    while (self->working) {
+        if (br_monotonic() >= next_tick) {
+            pthread_mutex_unlock(&self->mutex);
+            if (on_tick) on_tick();
+            next_tick = br_monotonic() + tick_seconds;
+            pthread_mutex_lock(&self->mutex);
+        } else if (self->oldest) {
+            serve_oldest(self);
+        } else {
+            struct timespec until = br_timespec(next_tick);
+            pthread_cond_clockwait(&self->wake_main, &self->mutex, CLOCK_MONOTONIC, &until);
+        }
+    }
+    pthread_mutex_unlock(&self->mutex);
+}
+
+/* Workers start with signals blocked, so that their system calls are never interrupted. */
+static unsigned start_workers(loop *self, pthread_t *threads, size_t wanted) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_mutex_lock(&self->mutex);
+    int refusal = 0;
+    while (self->working < wanted &&
+           (refusal = pthread_create(&threads[self->working], NULL, work, self)) == 0)
+        self->working++;
+    unsigned started = self->working;
+    pthread_mutex_unlock(&self->mutex);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started == 0) {
+        errno = refusal;
+        br_error_set_errno(self->first_error, "start a worker thread");
+        self->failed = true;
+    }
+    return started;
+}
+
+br_status br_loop_run(br_task task, void *context, size_t count, unsigned workers, br_error *err) {
+    if (running) return br_fail(err, BR_ARGUMENT, "a callback cannot start an operation");
+    if (count == 0) return br_cancel_check(err);
+    size_t wanted = BR_MIN(count, (size_t)workers);
+    pthread_t *threads = calloc(wanted, sizeof *threads);
+    if (!threads) return br_fail_memory(err);
+    loop self = {.task = task,
+                 .context = context,
+                 .count = count,
+                 .first_error = err,
+                 .mutex = PTHREAD_MUTEX_INITIALIZER,
+                 .wake_main = PTHREAD_COND_INITIALIZER,
+                 .wake_workers = PTHREAD_COND_INITIALIZER,
+                 .newest = &self.oldest};
+    running = true;
+    unsigned started = start_workers(&self, threads, wanted);
+    serve(&self);
+    for (unsigned i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    running = false;
+    free(threads);
+    return self.failed ? br_error_status(err) : BR_OK;
+}
+
+bool br_loop_is_running(void) {
+    return running;
+}
+
+br_status br_loop_call(br_call call, void *context, br_error *err) {
+    loop *self = worker_of;
+    if (!self) return call(context, err);
+    request asked = {.call = call, .context = context, .err = err};
+    pthread_mutex_lock(&self->mutex);
+    *self->newest = &asked;
+    self->newest = &asked.next;
+    pthread_cond_signal(&self->wake_main);
+    while (!asked.served) pthread_cond_wait(&self->wake_workers, &self->mutex);
+    pthread_mutex_unlock(&self->mutex);
+    return asked.status; /* NOLINT(clang-analyzer-core.StackAddressEscape): serving it unlinked it. */
+}
+
+br_status br_loop_check(br_error *err) {
+    return check(worker_of, err);
+}
+
+void br_loop_set_tick(void (*tick)(void)) {
+    on_tick = tick;
+}
+
+unsigned br_core_count(void) {
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return count > 0 ? (unsigned)count : 1;
+}

@@ -1,0 +1,49 @@
+/* Key ranges [from, to), in bytewise order. As in BR, an empty bound is no bound. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/bytes.h"
+
+typedef struct {
+    br_slice from, to;
+} br_range;
+
+static inline bool br_before_end(br_slice key, br_slice to) {
+    return to.size == 0 || br_compare(key, to) < 0;
+}
+
+/* Orders two upper bounds. */
+static inline int br_compare_ends(br_slice a, br_slice b) {
+    return a.size && b.size ? br_compare(a, b) : (a.size == 0) - (b.size == 0);
+}
+
+static inline bool br_range_is_empty(br_range range) {
+    return !br_before_end(range.from, range.to);
+}
+
+static inline bool br_range_holds(br_range range, br_slice key) {
+    return br_compare(key, range.from) >= 0 && br_before_end(key, range.to);
+}
+
+static inline bool br_range_covers(br_range outer, br_range inner) {
+    return br_compare(outer.from, inner.from) <= 0 && br_compare_ends(outer.to, inner.to) >= 0;
+}
+
+static inline br_range br_range_intersect(br_range a, br_range b) {
+    return (br_range){br_compare(a.from, b.from) > 0 ? a.from : b.from,
+                      br_compare_ends(a.to, b.to) < 0 ? a.to : b.to};
+}
+
+static inline bool br_ranges_overlap(br_range a, br_range b) {
+    return !br_range_is_empty(br_range_intersect(a, b));
+}
+
+/* Whether only one key can lie in the range. */
+static inline bool br_range_is_point(br_range range) {
+    return range.to.size == range.from.size + 1 && range.to.data[range.from.size] == 0 &&
+           br_shared_prefix(range.from, range.to) == range.from.size;
+}
+
+static inline br_range br_range_copy(br_arena *arena, br_range range) {
+    return (br_range){br_arena_copy(arena, range.from), br_arena_copy(arena, range.to)};
+}

@@ -1,0 +1,56 @@
+/* How the engine reports failure: a returned status, and a message in the caller's br_error. */
+#pragma once
+
+#define BR_MUST_USE __attribute__((warn_unused_result))
+#define BR_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Each has a public name, the `kind` of an error. */
+typedef enum {
+    BR_OK,
+    BR_ARGUMENT,    /* The caller asked for something that cannot be. */
+    BR_NOT_FOUND,   /* A file, database, backup or family is not there. */
+    BR_EXISTS,      /* Going on would overwrite something. */
+    BR_IO,          /* The operating system refused. */
+    BR_CORRUPT,     /* A database's bytes are wrong. */
+    BR_DAMAGED,     /* A backup's bytes are wrong. */
+    BR_UNSUPPORTED, /* Sound input that brlua does not understand. */
+    BR_LOCKED,      /* Another run owns the destination. */
+    BR_IN_USE,      /* An application's use of a database is in the way. */
+    BR_CANCELLED,
+    BR_TIMEOUT,
+    BR_NOMEM,
+    BR_SCRIPT, /* A Lua callback raised an error. */
+    BR_STATUS_COUNT
+} br_status;
+
+/* Owns no heap memory, so a Lua error cannot leak it. */
+typedef struct {
+    br_status status;
+    char text[2048];
+} br_error;
+
+/* Returns from the calling function unless `call` gives BR_OK. Not for code that holds a resource. */
+#define BR_TRY(call)                                                                                         \
+    do {                                                                                                     \
+        br_status tried_ = (call);                                                                           \
+        if (tried_ != BR_OK) return tried_;                                                                  \
+    } while (0)
+
+const char *br_status_name(br_status status);
+
+BR_PRINTF(3) void br_error_set(br_error *err, br_status status, const char *format, ...);
+BR_PRINTF(2) void br_error_set_errno(br_error *err, const char *format, ...);
+BR_PRINTF(2) void br_error_prefix(br_error *err, const char *format, ...);
+
+/* The status of an error that has been set, which is never BR_OK. */
+static inline br_status br_error_status(const br_error *err) {
+    if (err->status == BR_OK) __builtin_unreachable();
+    return err->status;
+}
+
+/* These fill `err` and give its status. They are macros so that analysers can see that they never give
+ * BR_OK. br_fail_errno appends errno's text, and br_wrap puts context in front of an error already set. */
+#define br_fail(err, status, ...) (br_error_set(err, status, __VA_ARGS__), br_error_status(err))
+#define br_fail_errno(err, ...) (br_error_set_errno(err, __VA_ARGS__), br_error_status(err))
+#define br_fail_memory(err) br_fail(err, BR_NOMEM, "out of memory")
+#define br_wrap(err, ...) (br_error_prefix(err, __VA_ARGS__), br_error_status(err))

@@ -1,0 +1,145 @@
+#include "bind/callbacks.h"
+
+#include "base/text.h"
+#include "bind/bind.h"
+
+/* Never a number, which Lua would turn into text behind the policy's back. */
+static br_slice require_string(lua_State *L, int index, const char *rule, const br_slice *key) {
+    if (lua_type(L, index) != LUA_TSTRING) {
+        br_error err;
+        br_error_set(&err, BR_ARGUMENT, "%s, but it returned %s%s%s", rule, luaL_typename(L, index),
+                     key ? " for key " : "", key ? br_quote(*key).text : "");
+        br_raise(L, &err);
+    }
+    return br_check_bytes(L, index);
+}
+
+static void add_pair(lua_State *L, br_batch *batch, br_slice key, br_slice value) {
+    br_error err;
+    if (br_batch_add(batch, key, value, &err) != BR_OK) br_raise(L, &err);
+}
+
+typedef struct {
+    void *steps;
+    const br_batch *in;
+    size_t *at;
+    br_batch *out;
+} transform_call;
+
+/* Pushes each step as two values: whether it filters, and its function. */
+static void push_steps(lua_State *L, int steps) {
+    for (lua_Integer i = 1; lua_geti(L, steps, i) == LUA_TTABLE; i++) {
+        luaL_checkstack(L, LUA_MINSTACK, "too many filters and maps");
+        bool filters = lua_getfield(L, -1, "filter") != LUA_TNIL;
+        lua_pop(L, 1);
+        lua_getfield(L, -1, filters ? "filter" : "map");
+        lua_pushboolean(L, filters);
+        lua_replace(L, -3);
+    }
+    lua_pop(L, 1);
+}
+
+static int run_transform(lua_State *L) {
+    const transform_call *call = lua_touserdata(L, 1);
+    br_lua_recall(L, call->steps);
+    int steps = lua_gettop(L), family = steps + 1;
+    lua_getfield(L, steps, "cf");
+    push_steps(L, steps);
+    int key = lua_gettop(L) + 1, value = key + 1;
+
+    for (; *call->at < call->in->count && !br_batch_is_full(call->out); ++*call->at) {
+        br_pair pair = br_batch_pair(call->in, *call->at);
+        br_push_bytes(L, pair.key);
+        br_push_bytes(L, pair.value);
+        bool kept = true;
+        for (int step = family + 1; kept && step < key; step += 2) {
+            lua_pushvalue(L, step + 1);
+            lua_pushvalue(L, key);
+            lua_pushvalue(L, value);
+            lua_pushvalue(L, family);
+            lua_call(L, 3, 1);
+            if (lua_toboolean(L, step)) {
+                kept = lua_toboolean(L, -1);
+                lua_pop(L, 1);
+            } else {
+                pair.value = require_string(L, -1, "map must return the new value as a string", &pair.key);
+                lua_replace(L, value);
+            }
+        }
+        if (kept) add_pair(L, call->out, pair.key, pair.value);
+        lua_pop(L, 2);
+    }
+    return 0;
+}
+
+br_status br_lua_transform(void *context, const br_batch *in, size_t *at, br_batch *out, br_error *err) {
+    return br_lua_call(run_transform, &(transform_call){context, in, at, out}, err);
+}
+
+typedef struct {
+    void *function;
+    const br_merge_input *input;
+    br_buf *value;
+} merge_call;
+
+static int run_merge(lua_State *L) {
+    const merge_call *call = lua_touserdata(L, 1);
+    const br_merge_input *input = call->input;
+    br_lua_recall(L, call->function);
+    br_push_bytes(L, input->key);
+    if (input->base)
+        br_push_bytes(L, *input->base);
+    else
+        lua_pushnil(L);
+    lua_newtable(L);
+    for (size_t i = 0; i < input->operand_count; i++) {
+        br_push_bytes(L, input->operands[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_pushstring(L, input->family);
+    lua_call(L, 4, 1);
+    br_buf_assign(call->value, require_string(L, -1, "merge must return the value as a string", &input->key));
+    return 0;
+}
+
+br_status br_lua_merge(void *context, const br_merge_input *input, br_buf *value, br_error *err) {
+    return br_lua_call(run_merge, &(merge_call){context, input, value}, err);
+}
+
+typedef struct {
+    br_lua_pairs *pairs;
+    br_batch *batch;
+} pairs_call;
+
+static int pull_pairs(lua_State *L) {
+    const pairs_call *call = lua_touserdata(L, 1);
+    br_lua_recall(L, call->pairs->function);
+    for (int function = lua_gettop(L); !br_batch_is_full(call->batch); lua_settop(L, function)) {
+        lua_pushvalue(L, function);
+        lua_call(L, 0, 2);
+        if (lua_isnil(L, -2)) {
+            /* Lua's usual way to report a failure must not pass for the end. */
+            if (!lua_isnil(L, -1)) return lua_error(L);
+            call->pairs->ended = true;
+            break;
+        }
+        static const char rule[] = "the function given to write_sst must return a key and a value as strings";
+        br_slice key = require_string(L, -2, rule, NULL);
+        add_pair(L, call->batch, key, require_string(L, -1, rule, &key));
+    }
+    return 0;
+}
+
+static br_status fill_pairs(br_cursor *cursor, br_batch *batch, br_error *err) {
+    br_lua_pairs *self = (br_lua_pairs *)cursor;
+    return self->ended ? BR_OK : br_lua_call(pull_pairs, &(pairs_call){self, batch}, err);
+}
+
+static void keep(br_cursor *cursor) {
+    (void)cursor;
+}
+
+br_lua_pairs br_lua_pairs_of(void *function) {
+    static const br_cursor_ops ops = {fill_pairs, keep};
+    return (br_lua_pairs){{&ops}, function, false};
+}

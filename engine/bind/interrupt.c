@@ -1,0 +1,161 @@
+/* Carries cancellation into Lua. Once a run is cancelled, a hook raises an error before every instruction of
+ * the policy, so that no pcall can hold it. The library's own code runs on, to record what happened. */
+#include "base/cancel.h"
+#include "bind/bind.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Atomic(lua_State *) running;
+
+lua_State *br_lua_running(void) {
+    return running;
+}
+
+static void stop_policy(lua_State *L, lua_Debug *frame) {
+    br_error err;
+    if (br_cancel_check(&err) == BR_OK) {
+        lua_sethook(L, NULL, 0, 0);
+        if (!br_is_cancelled()) return;
+        lua_sethook(L, stop_policy, LUA_MASKCOUNT, 1); /* A signal came in between. */
+    } else if (lua_getinfo(L, "S", frame) && !br_starts_with(br_slice_of(frame->source), BR_LIBRARY_CHUNK)) {
+        br_raise(L, &err);
+    }
+}
+
+/* lua_sethook is made to be called from a signal handler. */
+static void interrupt(void) {
+    lua_State *L = running;
+    if (L) lua_sethook(L, stop_policy, LUA_MASKCOUNT, 1);
+}
+
+static void switch_to(lua_State *L) {
+    running = L;
+    if (br_is_cancelled()) interrupt();
+}
+
+/* Hooks belong to a coroutine, and a standing one would halve Lua's speed, so we follow which one is running.
+ * Upvalues: the stock function, and the coroutine unless it is the first argument. */
+static int call_into_coroutine(lua_State *L) {
+    lua_State *coroutine = lua_tothread(L, lua_upvalueindex(2));
+    if (!coroutine) {
+        luaL_checktype(L, 1, LUA_TTHREAD);
+        coroutine = lua_tothread(L, 1);
+    }
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    switch_to(coroutine);
+    int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+    switch_to(L);
+    return status == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
+static int wrap_coroutine(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+    lua_getupvalue(L, -1, 1); /* The stock wrapper keeps its coroutine there. */
+    lua_pushcclosure(L, call_into_coroutine, 2);
+    return 1;
+}
+
+static void follow(lua_State *L, const char *name, lua_CFunction replacement) {
+    lua_getfield(L, -1, name);
+    lua_pushcclosure(L, replacement, 1);
+    lua_setfield(L, -2, name);
+}
+
+/* The stock os.execute ignores SIGINT and waits through a timeout. */
+static int execute(lua_State *L) {
+    if (lua_isnoneornil(L, 1)) {
+        lua_pushboolean(L, true);
+        return 1;
+    }
+    char *const arguments[] = {"sh", "-c", (char *)br_check_text(L, 1), NULL};
+    pid_t child;
+    errno = posix_spawn(&child, "/bin/sh", NULL, NULL, arguments, environ);
+    if (errno) return luaL_execresult(L, -1);
+    br_error err;
+    for (int status; br_cancel_check(&err) == BR_OK;) {
+        if (waitpid(child, &status, 0) == child) {
+            errno = 0;
+            return luaL_execresult(L, status);
+        }
+        if (errno != EINTR) return luaL_execresult(L, -1);
+    }
+    kill(child, SIGTERM);
+    return br_raise(L, &err);
+}
+
+static int cancellation(lua_State *L) {
+    br_error err;
+    if (br_cancel_check(&err) == BR_OK) return 0;
+    br_push_error(L, br_status_name(err.status), err.text);
+    return 1;
+}
+
+static int signal_received(lua_State *L) {
+    int number = br_cancel_signal();
+    if (!number) return 0;
+    lua_pushinteger(L, number);
+    lua_pushfstring(L, "SIG%s", sigabbrev_np(number));
+    return 2;
+}
+
+static int set_deadline(lua_State *L) {
+    br_cancel_set_deadline(luaL_checknumber(L, 1));
+    return 0;
+}
+
+static int set_grace(lua_State *L) {
+    br_cancel_set_grace(luaL_checknumber(L, 1));
+    return 0;
+}
+
+static int cancel(lua_State *L) {
+    (void)L;
+    br_cancel_request();
+    return 0;
+}
+
+static int resume(lua_State *L) {
+    br_cancel_resume(luaL_checknumber(L, 1));
+    return 0;
+}
+
+/* A finalizer, so that no signal handler touches a state that is being closed. */
+static int let_go(lua_State *L) {
+    (void)L;
+    running = NULL;
+    return 0;
+}
+
+void br_bind_interrupt(lua_State *L) {
+    static const luaL_Reg functions[] = {{"cancellation", cancellation},
+                                         {"signal", signal_received},
+                                         {"set_deadline", set_deadline},
+                                         {"set_grace", set_grace},
+                                         {"cancel", cancel},
+                                         {"resume", resume},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+    lua_getglobal(L, "coroutine");
+    follow(L, "resume", call_into_coroutine);
+    follow(L, "close", call_into_coroutine);
+    follow(L, "wrap", wrap_coroutine);
+    lua_getglobal(L, "os");
+    lua_pushcfunction(L, execute);
+    lua_setfield(L, -2, "execute");
+    lua_pop(L, 2);
+
+    br_define_handle(L, "brlua.state", (luaL_Reg[]){{NULL, NULL}}, let_go);
+    br_new_handle(L, "brlua.state", sizeof(void *));
+    lua_rawsetp(L, LUA_REGISTRYINDEX, (void *)&running);
+    running = L;
+    br_error err;
+    if (br_cancel_install(interrupt, &err) != BR_OK) br_raise(L, &err);
+}

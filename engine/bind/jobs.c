@@ -1,0 +1,134 @@
+/* Backup, restore and verify. */
+#include "bind/handles.h"
+#include "job/backup.h"
+#include "job/restore.h"
+#include "job/verify.h"
+
+#define BACKUP_TYPE "brlua.backup"
+
+typedef struct {
+    br_scan *items;
+    size_t count;
+} scan_list;
+
+/* Reads an array of descriptions into memory that stays on the stack. */
+static scan_list check_scans(lua_State *L, int index) {
+    luaL_checktype(L, index, LUA_TTABLE);
+    size_t count = lua_rawlen(L, index);
+    br_scan *scans = lua_newuserdatauv(L, count * sizeof *scans, 0);
+    br_lua_pairs *pairs = lua_newuserdatauv(L, count * sizeof *pairs, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, index, (lua_Integer)i + 1);
+        br_check_scan(L, -1, &scans[i], &pairs[i]);
+        lua_pop(L, 1);
+    }
+    return (scan_list){scans, count};
+}
+
+/* A callback may close a source that the workers are reading. Nothing may raise between these two. */
+static void retain_sources(scan_list scans) {
+    for (size_t i = 0; i < scans.count; i++)
+        if (scans.items[i].source) br_source_retain(scans.items[i].source);
+}
+
+static void release_sources(scan_list scans) {
+    for (size_t i = 0; i < scans.count; i++) br_source_release(scans.items[i].source);
+}
+
+/* False when the member is absent. */
+static bool codec_member(lua_State *L, int index, br_codec *out) {
+    static const char *const names[] = {"zstd", "lz4", "snappy", "none", NULL};
+    static const br_codec codecs[] = {BR_CODEC_ZSTD, BR_CODEC_LZ4, BR_CODEC_SNAPPY, BR_CODEC_NONE};
+    int choice = br_choice_member(L, index, "compression", names);
+    *out = codecs[choice < 0 ? 0 : choice];
+    return choice >= 0;
+}
+
+static unsigned workers_member(lua_State *L, int index) {
+    lua_Integer workers = br_integer_member(L, index, "concurrency");
+    luaL_argcheck(L, workers > 0 && workers <= UINT16_MAX, index, "concurrency is out of range");
+    return (unsigned)workers;
+}
+
+static int close_backup(lua_State *L) {
+    br_backup **slot = luaL_checkudata(L, 1, BACKUP_TYPE);
+    br_backup_close(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+/* (result, storage, source or nil, options) */
+static int begin_backup(lua_State *L) {
+    br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
+    const char *storage = br_check_text(L, 2);
+    br_source *source = lua_isnil(L, 3) ? NULL : br_check_handle(L, 3, BR_SOURCE_TYPE);
+    br_backup_options options = {.level = (int)br_integer_member(L, 4, "compression_level"),
+                                 .file_size = (uint64_t)br_integer_member(L, 4, "file_size"),
+                                 .workers = workers_member(L, 4)};
+    luaL_argcheck(L, options.file_size > 0, 4, "no file_size");
+    codec_member(L, 4, &options.codec);
+    br_backup **slot = br_new_handle(L, BACKUP_TYPE, sizeof *slot);
+    /* It keeps the result alive, and is finalized before it, being newer. */
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, 1);
+    br_error err;
+    return br_backup_begin(storage, source, options, result, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+}
+
+static int write_backup(lua_State *L) {
+    br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
+    json_object *files = *br_new_json(L) = json_object_new_array();
+    scan_list scans = check_scans(L, 2);
+    br_error err;
+    retain_sources(scans);
+    br_status status = br_backup_write(backup, scans.items, scans.count, files, &err);
+    release_sources(scans);
+    return status == BR_OK ? br_push_json(L, files) : br_raise(L, &err);
+}
+
+static int commit_backup(lua_State *L) {
+    br_error err;
+    return br_backup_commit(br_check_handle(L, 1, BACKUP_TYPE), &err) == BR_OK ? 0 : br_raise(L, &err);
+}
+
+/* (result, source, scans of it, target, options) */
+static int restore(lua_State *L) {
+    static const char *const existing[] = {[BR_EXISTING_FAIL] = "fail",
+                                           [BR_EXISTING_KEEP] = "keep",
+                                           [BR_EXISTING_OVERWRITE] = "overwrite",
+                                           NULL};
+    br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
+    const char *target = br_check_text(L, 4);
+    int choice = br_choice_member(L, 5, "existing", existing);
+    br_codec codec;
+    br_restore_options options = {
+        .target = {br_text_member(L, 5, "wal_dir"), codec_member(L, 5, &codec) ? &codec : NULL},
+        .existing = choice < 0 ? BR_EXISTING_FAIL : (br_existing)choice,
+        .dry_run = br_flag_member(L, 5, "dry_run"),
+        .workers = workers_member(L, 5)};
+    scan_list scans = check_scans(L, 3);
+    br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
+    br_error err;
+    br_status status = br_restore(source, scans.items, scans.count, target, &options, result, &err);
+    br_source_release(source);
+    return status == BR_OK ? 0 : br_raise(L, &err);
+}
+
+/* (result, source, options) */
+static int verify(lua_State *L) {
+    br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
+    unsigned workers = workers_member(L, 3);
+    br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
+    br_error err;
+    br_status status = br_verify(source, workers, result, &err);
+    br_source_release(source);
+    return status == BR_OK ? 0 : br_raise(L, &err);
+}
+
+void br_bind_jobs(lua_State *L) {
+    static const luaL_Reg methods[] = {{"write", write_backup}, {"commit", commit_backup}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"begin_backup", begin_backup}, {"restore", restore}, {"verify", verify}, {NULL, NULL}};
+    br_define_handle(L, BACKUP_TYPE, methods, close_backup);
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,35 @@
+/* Serves the embedded modules to `require`, ahead of any file. */
+#include "bind/bind.h"
+#include "bind/embedded.h"
+
+static int open_native(lua_State *L) {
+    lua_newtable(L);
+    br_bind_errors(L);
+    br_bind_interrupt(L);
+    br_bind_system(L);
+    br_bind_source(L);
+    br_bind_result(L);
+    br_bind_jobs(L);
+    return 1;
+}
+
+static int open_embedded(lua_State *L) {
+    const br_embedded_module *module = lua_touserdata(L, lua_upvalueindex(1));
+    const char *chunk = lua_pushfstring(L, BR_LIBRARY_CHUNK "%s", module->name);
+    if (luaL_loadbufferx(L, (const char *)module->source, module->size, chunk, "t") != LUA_OK)
+        return lua_error(L);
+    lua_pushstring(L, module->name);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+void br_preload_modules(lua_State *L) {
+    luaL_requiref(L, "brlua.native", open_native, false);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    for (const br_embedded_module *module = br_embedded_modules; module->name; module++) {
+        lua_pushlightuserdata(L, (void *)module);
+        lua_pushcclosure(L, open_embedded, 1);
+        lua_setfield(L, -2, module->name);
+    }
+    lua_pop(L, 2);
+}

@@ -1,0 +1,172 @@
+/* Sources, and reading them from Lua. */
+#include "bind/handles.h"
+#include "db/database.h"
+#include "job/stored_source.h"
+
+#define CURSOR_TYPE "brlua.cursor"
+
+static int close_source(lua_State *L) {
+    br_source **slot = luaL_checkudata(L, 1, BR_SOURCE_TYPE);
+    br_source_release(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+static int open_database(lua_State *L) {
+    const char *url = br_check_text(L, 1);
+    br_source_options options = {.wal_dir = br_text_member(L, 2, "wal_dir")};
+    br_source **slot = br_new_handle(L, BR_SOURCE_TYPE, sizeof *slot);
+    if (lua_getfield(L, 2, "merge") == LUA_TFUNCTION) {
+        options.merge = br_lua_merge;
+        options.merge_context = br_lua_remember(L, -1);
+    }
+    lua_setiuservalue(L, -2, 1);
+    br_error err;
+    return br_source_open(url, &options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+}
+
+static int open_backup(lua_State *L) {
+    const char *url = br_check_text(L, 1);
+    br_source **slot = br_new_handle(L, BR_SOURCE_TYPE, sizeof *slot);
+    br_stored_source *stored;
+    br_error err;
+    if (br_stored_source_open(url, &stored, &err) != BR_OK) return br_raise(L, &err);
+    *slot = &stored->base;
+    return 1;
+}
+
+static int source_info(lua_State *L) {
+    const br_source *source = br_check_handle(L, 1, BR_SOURCE_TYPE);
+    json_object *info = *br_new_json(L) = json_object_new_object();
+    bool failed = false;
+    br_json_set(info, "url", br_json_string(source->url), &failed);
+    if (source->position) br_json_set(info, "backup_ts", br_json_string(source->position), &failed);
+    br_json_set(info, "consistent", json_object_new_boolean(source->consistent), &failed);
+    br_json_set(info, "partial", json_object_new_boolean(source->partial), &failed);
+    json_object *list = br_json_set(info, "families", json_object_new_array(), &failed);
+    for (size_t i = 0; i < source->families.count; i++)
+        br_json_push(list, br_json_string(source->families.items[i].name), &failed);
+    list = br_json_set(info, "warnings", json_object_new_array(), &failed);
+    for (size_t i = 0; i < source->warnings.list.count; i++)
+        br_json_push(list, br_json_string(source->warnings.list.items[i]), &failed);
+    return br_push_json(L, failed ? NULL : info);
+}
+
+static const br_stored *check_stored(lua_State *L) {
+    const br_stored *stored = br_source_as_stored(br_check_handle(L, 1, BR_SOURCE_TYPE));
+    luaL_argexpected(L, stored, 1, "backup");
+    return stored;
+}
+
+static int stored_meta(lua_State *L) {
+    const br_stored *stored = check_stored(L);
+    json_object **slot = br_new_json(L);
+    *slot = br_message_json(&stored->meta->base);
+    return br_push_json(L, *slot);
+}
+
+static int stored_result(lua_State *L) {
+    const br_stored *stored = check_stored(L);
+    lua_pushstring(L, stored->result ? stored->meta->backup_result : NULL);
+    return 1;
+}
+
+void br_check_scan(lua_State *L, int index, br_scan *scan, br_lua_pairs *pairs) {
+    index = lua_absindex(L, index);
+    int top = lua_gettop(L);
+    luaL_checktype(L, index, LUA_TTABLE);
+    *scan = (br_scan){.family_name = br_text_member(L, index, "into")};
+    luaL_argcheck(L, scan->family_name, index, "no family to go into");
+    if (pairs && lua_getfield(L, index, "pairs") == LUA_TFUNCTION) {
+        *pairs = br_lua_pairs_of(br_lua_remember(L, -1));
+        scan->pairs = &pairs->base;
+    } else {
+        lua_getfield(L, index, "source");
+        scan->source = br_check_handle(L, -1, BR_SOURCE_TYPE);
+        const char *family = br_text_member(L, index, "cf");
+        scan->family = br_source_find_family(scan->source, family ? family : "");
+        luaL_argcheck(L, scan->family < scan->source->families.count, index, "no such family");
+        scan->range = (br_range){br_bytes_member(L, index, "from"), br_bytes_member(L, index, "to")};
+        if (lua_getfield(L, index, "steps") == LUA_TTABLE && lua_rawlen(L, -1)) {
+            scan->transform = br_lua_transform;
+            scan->transform_context = br_lua_remember(L, -1);
+        }
+    }
+    lua_settop(L, top);
+}
+
+/* Its user value is the description that `scan` borrows from. */
+typedef struct {
+    br_source *source;
+    br_scan scan;
+    br_stream stream;
+    bool reading;
+} lua_cursor;
+
+static void release_cursor(lua_cursor *self) {
+    br_cursor_close(self->stream.cursor);
+    br_buf_free(&self->stream.batch.bytes);
+    br_source_release(self->source);
+    self->stream.cursor = NULL;
+    self->source = NULL;
+}
+
+static lua_cursor *check_idle_cursor(lua_State *L) {
+    lua_cursor *self = luaL_checkudata(L, 1, CURSOR_TYPE);
+    if (self->reading) {
+        br_error err;
+        br_error_set(&err, BR_ARGUMENT, "a scan cannot be iterated from inside its own callback");
+        br_raise(L, &err);
+    }
+    return self;
+}
+
+static int close_cursor(lua_State *L) {
+    release_cursor(check_idle_cursor(L));
+    return 0;
+}
+
+static int open_cursor(lua_State *L) {
+    lua_cursor *self = br_new_handle(L, CURSOR_TYPE, sizeof *self);
+    br_check_scan(L, 1, &self->scan, NULL);
+    self->source = br_source_retain(self->scan.source);
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, 1);
+    br_error err;
+    return br_scan_open(&self->scan, self->scan.range, NULL, &self->stream.cursor, &err) == BR_OK
+               ? 1
+               : br_raise(L, &err);
+}
+
+/* After an error it is closed, so that going on raises again rather than looking like the end. */
+static int next_pair(lua_State *L) {
+    lua_cursor *self = check_idle_cursor(L);
+    br_stream *stream = &self->stream;
+    if (stream->ended) return 0;
+    if (!self->source) br_check_handle(L, 1, CURSOR_TYPE);
+    br_error err;
+    self->reading = true;
+    br_status status = br_stream_fetch(stream, &err);
+    self->reading = false;
+    if (status != BR_OK || stream->ended) {
+        release_cursor(self);
+        return status == BR_OK ? 0 : br_raise(L, &err);
+    }
+    br_pair pair = br_batch_pair(&stream->batch, stream->at++);
+    br_push_bytes(L, pair.key);
+    br_push_bytes(L, pair.value);
+    return 2;
+}
+
+void br_bind_source(lua_State *L) {
+    static const luaL_Reg source_methods[] = {
+        {"info", source_info}, {"meta", stored_meta}, {"result", stored_result}, {NULL, NULL}};
+    static const luaL_Reg cursor_methods[] = {{"next", next_pair}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open_database", open_database},
+                                         {"open_backup", open_backup},
+                                         {"open_cursor", open_cursor},
+                                         {NULL, NULL}};
+    br_define_handle(L, BR_SOURCE_TYPE, source_methods, close_source);
+    br_define_handle(L, CURSOR_TYPE, cursor_methods, close_cursor);
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,165 @@
+#include "db/rocksdb/cursor.h"
+
+#include "base/text.h"
+#include "db/rocksdb/blob.h"
+#include "db/rocksdb/merge.h"
+#include "db/rocksdb/versions.h"
+
+/* A timed put ends in a time or a sequence number that is no part of the value. */
+enum { TIMED_PUT_SUFFIX = 8 };
+
+typedef struct {
+    br_cursor base;
+    br_tree *tree;
+    const br_source_options *options;
+    const char *url, *merge_operator;
+    br_slice to;
+    br_versions versions;
+    br_blob_reader blobs;
+    br_buf key; /* The last one decided; its older versions are passed over. */
+    bool started;
+    BR_LIST(br_slice) operands;
+    br_buf operand_bytes, merged;
+} tree_cursor;
+
+/* The value of an entry that is not a merge operand. `*exists` is false for a deletion. */
+static br_status value_of(tree_cursor *self, const br_entry *entry, br_slice *value, bool *exists,
+                          br_error *err) {
+    *value = entry->value;
+    *exists = true;
+    switch (br_tag_type(entry->tag)) {
+    case BR_ENTRY_PUT:
+        return BR_OK;
+    case BR_ENTRY_DELETE:
+    case BR_ENTRY_SINGLE_DELETE:
+        *exists = false;
+        return BR_OK;
+    case BR_ENTRY_BLOB:
+        return br_blob_read(&self->blobs, &self->tree->snapshot->manifest, entry, value, err);
+    case BR_ENTRY_TIMED_PUT:
+        if (value->size < TIMED_PUT_SUFFIX)
+            return br_fail(err, BR_CORRUPT, "the timed put of key %s is malformed",
+                           br_quote(entry->key).text);
+        value->size -= TIMED_PUT_SUFFIX;
+        return BR_OK;
+    case BR_ENTRY_WIDE_COLUMNS:
+        return br_fail(err, BR_UNSUPPORTED, "key %s holds wide columns, which a backup of pairs would lose",
+                       br_quote(entry->key).text);
+    default:
+        return br_fail(err, BR_UNSUPPORTED, "key %s has an entry of type 0x%02x, which is not supported",
+                       br_quote(entry->key).text, br_tag_type(entry->tag));
+    }
+}
+
+/* The next version, if it is a visible one of the current key. */
+static const br_entry *visible_version(tree_cursor *self) {
+    const br_run *run = self->versions.current;
+    if (!run || br_compare(run->entry.key, br_buf_slice(&self->key)) != 0) return NULL;
+    return br_sweep_hides(&self->versions.tombstones, &run->entry) ? NULL : &run->entry;
+}
+
+/* Operands were gathered newest first, into a buffer that may have moved. */
+static void arrange_operands(tree_cursor *self) {
+    br_slice *operands = self->operands.items;
+    br_decoder bytes = br_decode(br_buf_slice(&self->operand_bytes));
+    for (size_t i = 0; i < self->operands.count; i++) operands[i] = br_take(&bytes, operands[i].size);
+    for (size_t low = 0, high = self->operands.count - 1; low < high; low++, high--) {
+        br_slice newer = operands[low];
+        operands[low] = operands[high];
+        operands[high] = newer;
+    }
+}
+
+/* Consumes the operands at the front, and stops on the version that ends them. */
+static br_status add_merged(tree_cursor *self, br_batch *batch, br_error *err) {
+    const br_tree_table *table = self->versions.current->table;
+    const char *description =
+        *self->merge_operator || !table ? self->merge_operator : table->table->merge_operator;
+    self->operands.count = self->operand_bytes.size = 0;
+    const br_entry *entry = &self->versions.current->entry;
+    do {
+        br_buf_append(&self->operand_bytes, entry->value);
+        if (!BR_PUSH(&self->operands, entry->value)) return br_fail_memory(err);
+        BR_TRY(br_versions_next(&self->versions, err));
+        entry = visible_version(self);
+    } while (entry && br_tag_type(entry->tag) == BR_ENTRY_MERGE);
+    BR_TRY(br_buf_check(&self->operand_bytes, err));
+    arrange_operands(self);
+
+    br_slice base;
+    bool has_base = false;
+    if (entry) BR_TRY(value_of(self, entry, &base, &has_base, err));
+    br_merge_input input = {br_buf_slice(&self->key), self->tree->name, has_base ? &base : NULL, NULL,
+                            self->operands.count};
+    BR_TRY(br_merge(description, self->options, input, self->operands.items, &self->merged, err));
+    return br_batch_add(batch, input.key, br_buf_slice(&self->merged), err);
+}
+
+static br_status fill_batch(tree_cursor *self, br_batch *batch, br_error *err) {
+    br_versions *versions = &self->versions;
+    while (versions->current && !br_batch_is_full(batch)) {
+        const br_entry *entry = &versions->current->entry;
+        int order = self->started ? br_compare(entry->key, br_buf_slice(&self->key)) : 1;
+        if (order < 0)
+            return br_fail(err, BR_CORRUPT, "its tables hold key %s out of order", br_quote(entry->key).text);
+        if (order > 0) {
+            if (!br_before_end(entry->key, self->to)) break;
+            self->started = true;
+            br_buf_assign(&self->key, entry->key);
+            BR_TRY(br_buf_check(&self->key, err));
+        }
+        if (order > 0 && !br_sweep_hides(&versions->tombstones, entry)) {
+            if (br_tag_type(entry->tag) == BR_ENTRY_MERGE) {
+                BR_TRY(add_merged(self, batch, err));
+                continue;
+            }
+            br_slice value;
+            bool exists;
+            BR_TRY(value_of(self, entry, &value, &exists, err));
+            if (exists) BR_TRY(br_batch_add(batch, entry->key, value, err));
+        }
+        BR_TRY(br_versions_next(versions, err));
+    }
+    return BR_OK;
+}
+
+static br_status fill(br_cursor *cursor, br_batch *batch, br_error *err) {
+    tree_cursor *self = (tree_cursor *)cursor;
+    br_versions *versions = &self->versions;
+    if (fill_batch(self, batch, err) != BR_OK) return br_wrap(err, "%s", self->url);
+    batch->weight = versions->reading.bytes_read * self->tree->weight_per_byte + versions->memory_read;
+    versions->reading.bytes_read = versions->memory_read = 0;
+    return BR_OK;
+}
+
+static void destroy(br_cursor *cursor) {
+    tree_cursor *self = (tree_cursor *)cursor;
+    br_versions_close(&self->versions);
+    br_blob_reader_free(&self->blobs);
+    br_buf_free(&self->key);
+    br_buf_free(&self->operand_bytes);
+    br_buf_free(&self->merged);
+    free(self->operands.items);
+    free(self);
+}
+
+br_status br_tree_cursor_open(br_tree *tree, br_range range, const br_source_options *options,
+                              const char *url, br_cursor **out, br_error *err) {
+    static const br_cursor_ops ops = {fill, destroy};
+    *out = NULL;
+    tree_cursor *self = malloc(sizeof *self);
+    if (!self) return br_fail_memory(err);
+    *self = (tree_cursor){.base = {&ops},
+                          .tree = tree,
+                          .options = options,
+                          .url = url,
+                          .merge_operator =
+                              br_family_option(&tree->snapshot->options, tree->name, "merge_operator"),
+                          .to = range.to};
+    br_status status = br_versions_open(&self->versions, tree, range, err);
+    if (status == BR_OK)
+        *out = &self->base;
+    else
+        destroy(&self->base);
+    return status;
+}

@@ -1,0 +1,225 @@
+#include "db/rocksdb/manifest.h"
+
+#include <inttypes.h>
+
+/* A blob file's header and footer. */
+enum { BLOB_FILE_OVERHEAD = 62 };
+
+static int compare_families(const void *a, const void *b) {
+    return BR_ORDER(((const br_family_state *)a)->id, ((const br_family_state *)b)->id);
+}
+
+br_family_state *br_manifest_family(const br_manifest *manifest, uint64_t id) {
+    if (manifest->families.count == 0) return NULL;
+    br_family_state wanted = {.id = id};
+    return bsearch(&wanted, manifest->families.items, manifest->families.count, sizeof wanted,
+                   compare_families);
+}
+
+/* The place of the first file numbered at least `number`. */
+static size_t place_of(const br_manifest *manifest, uint64_t number) {
+    size_t low = 0, high = manifest->files.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (manifest->files.items[middle]->number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+br_live_file *br_manifest_file(const br_manifest *manifest, uint64_t number) {
+    size_t at = place_of(manifest, number);
+    return at < manifest->files.count && manifest->files.items[at]->number == number
+               ? manifest->files.items[at]
+               : NULL;
+}
+
+static br_status contradiction(const char *action, uint64_t number, br_error *err) {
+    return br_fail(err, BR_CORRUPT, "an edit %s %" PRIu64 ", which contradicts the edits before it", action,
+                   number);
+}
+
+static br_status add_file(br_manifest *manifest, const br_live_file *fields, br_error *err) {
+    if (br_manifest_file(manifest, fields->number)) return contradiction("adds file", fields->number, err);
+    br_slice smallest = fields->table.smallest.key, largest = fields->table.largest.key;
+    br_live_file *file = malloc(sizeof *file + smallest.size + largest.size);
+    size_t at = place_of(manifest, fields->number);
+    if (!file || !BR_PUSH(&manifest->files, file)) {
+        free(file);
+        return br_fail_memory(err);
+    }
+    *file = *fields;
+    if (!file->is_blob) {
+        file->table.smallest.key.data = memcpy(file->bounds, smallest.data, smallest.size);
+        file->table.largest.key.data = memcpy(file->bounds + smallest.size, largest.data, largest.size);
+    }
+    br_live_file **place = manifest->files.items + at;
+    memmove(place + 1, place, (manifest->files.count - 1 - at) * sizeof *place);
+    *place = file;
+    return BR_OK;
+}
+
+static void remove_file_at(br_manifest *manifest, size_t at) {
+    br_live_file **place = manifest->files.items + at;
+    br_file_close((*place)->file);
+    free(*place);
+    memmove(place, place + 1, (--manifest->files.count - at) * sizeof *place);
+}
+
+static br_status create_family(br_manifest *manifest, uint64_t id, br_slice name, br_error *err) {
+    if (br_manifest_family(manifest, id)) return contradiction("creates family", id, err);
+    br_family_state family = {.id = id,
+                              .name = br_arena_copy(&manifest->strings, name),
+                              .comparator = br_slice_of(BR_BYTEWISE_COMPARATOR)};
+    if (!BR_PUSH(&manifest->families, family)) return br_fail_memory(err);
+    BR_SORT(&manifest->families, compare_families);
+    return BR_OK;
+}
+
+static void drop_family(br_manifest *manifest, br_family_state *family) {
+    family->dropped = true;
+    for (size_t at = manifest->files.count; at-- > 0;)
+        if (manifest->files.items[at]->family == family->id) remove_file_at(manifest, at);
+}
+
+/* Removals come first, since a move between levels removes and adds one number. */
+static br_status apply_files(br_manifest *manifest, const br_edit *edit, br_error *err) {
+    for (size_t i = 0; i < edit->removed_tables.count; i++) {
+        uint64_t number = edit->removed_tables.items[i];
+        if (!br_manifest_file(manifest, number)) return contradiction("removes table", number, err);
+        remove_file_at(manifest, place_of(manifest, number));
+    }
+    for (size_t i = 0; i < edit->tables.count; i++) {
+        const br_table_note *table = &edit->tables.items[i];
+        br_live_file file = {
+            .number = table->number, .size = table->size, .family = edit->family, .table = *table};
+        BR_TRY(add_file(manifest, &file, err));
+        if (table->smallest_sequence == table->largest_sequence && table->largest_sequence &&
+            !BR_PUSH(&manifest->ingested_sequences, table->largest_sequence))
+            return br_fail_memory(err);
+    }
+    for (size_t i = 0; i < edit->blobs.count; i++) {
+        const br_blob_note *blob = &edit->blobs.items[i];
+        br_live_file file = {.number = blob->number,
+                             .size = blob->bytes + BLOB_FILE_OVERHEAD,
+                             .family = edit->family,
+                             .is_blob = true,
+                             .blob_count = blob->count};
+        BR_TRY(add_file(manifest, &file, err));
+    }
+    for (size_t i = 0; i < edit->garbage.count; i++) {
+        br_live_file *file = br_manifest_file(manifest, edit->garbage.items[i].number);
+        if (file) file->garbage_count += edit->garbage.items[i].count;
+    }
+    return BR_OK;
+}
+
+static br_status apply_tracking(br_manifest *manifest, const br_edit *edit, br_error *err) {
+    for (size_t i = 0; i < edit->wals.count; i++)
+        if (!BR_PUSH(&manifest->tracked_wals, edit->wals.items[i])) return br_fail_memory(err);
+    if (edit->untracked_below == 0) return BR_OK;
+    size_t kept = 0;
+    for (size_t i = 0; i < manifest->tracked_wals.count; i++)
+        if (manifest->tracked_wals.items[i].number >= edit->untracked_below)
+            manifest->tracked_wals.items[kept++] = manifest->tracked_wals.items[i];
+    manifest->tracked_wals.count = kept;
+    return BR_OK;
+}
+
+static br_status apply(br_manifest *manifest, const br_edit *edit, br_error *err) {
+    manifest->has_log_number |= edit->has_log_number;
+    manifest->has_next_file |= edit->has_next_file;
+    manifest->has_last_sequence |= edit->has_last_sequence;
+    manifest->last_sequence = BR_MAX(manifest->last_sequence, edit->last_sequence);
+    manifest->min_log_to_keep = BR_MAX(manifest->min_log_to_keep, edit->min_log_to_keep);
+    BR_TRY(apply_tracking(manifest, edit, err));
+
+    if (edit->creates_family) BR_TRY(create_family(manifest, edit->family, edit->family_name, err));
+    br_family_state *family = br_manifest_family(manifest, edit->family);
+    if (!family) return contradiction("changes family", edit->family, err);
+    if (edit->drops_family) drop_family(manifest, family);
+    if (family->dropped) return BR_OK;
+
+    if (edit->comparator.size) family->comparator = br_arena_copy(&manifest->strings, edit->comparator);
+    if (edit->log_number > family->log_number) {
+        family->log_number = edit->log_number;
+        family->flushed_unlogged = false;
+    } else if (edit->log_number && edit->tables.count && !edit->removed_tables.count) {
+        family->flushed_unlogged = true;
+    }
+    BR_TRY(br_arena_check(&manifest->strings, err));
+    return apply_files(manifest, edit, err);
+}
+
+static br_status apply_group(br_manifest *manifest, br_error *err) {
+    br_status status = br_buf_check(&manifest->group, err);
+    for (br_decoder in = br_decode(br_buf_slice(&manifest->group)); status == BR_OK && in.left;) {
+        br_edit edit;
+        status = br_edit_decode(br_take_string(&in), &edit, err);
+        if (status == BR_OK) status = apply(manifest, &edit, err);
+        br_edit_free(&edit);
+    }
+    manifest->group.size = 0;
+    return status;
+}
+
+/* An atomic group is held back until its last edit. One that stays unfinished did not happen. */
+static br_status accept(br_manifest *manifest, br_slice record, const br_edit *edit, br_error *err) {
+    if (manifest->group.size && (!edit->in_group || edit->group_remaining + 1 != manifest->group_remaining))
+        return br_fail(err, BR_CORRUPT, "an atomic group of edits is broken");
+    if (!edit->in_group) return apply(manifest, edit, err);
+    br_put_varint(&manifest->group, record.size);
+    br_buf_append(&manifest->group, record);
+    manifest->group_remaining = edit->group_remaining;
+    return edit->group_remaining ? br_buf_check(&manifest->group, err) : apply_group(manifest, err);
+}
+
+static br_status replay(br_manifest *manifest, br_error *err) {
+    BR_TRY(br_file_measure(manifest->log.file, err));
+    for (;;) {
+        br_slice record;
+        bool found;
+        BR_TRY(br_log_next(&manifest->log, &record, &found, err));
+        if (!found) break;
+        br_edit edit;
+        br_status status = br_edit_decode(record, &edit, err);
+        if (status == BR_OK) status = accept(manifest, record, &edit, err);
+        br_edit_free(&edit);
+        BR_TRY(status);
+    }
+    if (manifest->has_log_number && manifest->has_next_file && manifest->has_last_sequence) return BR_OK;
+    return br_fail(err, BR_CORRUPT, "it is incomplete");
+}
+
+br_status br_manifest_catch_up(br_manifest *manifest, br_error *err) {
+    if (replay(manifest, err) == BR_OK) return BR_OK;
+    return br_wrap(err, "%s", br_name_file(BR_MANIFEST_FILE, manifest->number).text);
+}
+
+br_status br_manifest_has_grown(br_manifest *manifest, bool *grown, br_error *err) {
+    uint64_t size_read = manifest->log.file->size;
+    BR_TRY(br_file_measure(manifest->log.file, err));
+    *grown = manifest->log.file->size != size_read;
+    return BR_OK;
+}
+
+br_status br_manifest_open(br_manifest *manifest, int directory, uint64_t number, br_error *err) {
+    BR_TRY(br_file_open_at(directory, br_name_file(BR_MANIFEST_FILE, number).text, &manifest->log.file, err));
+    manifest->number = number;
+    return create_family(manifest, 0, br_slice_of("default"), err);
+}
+
+void br_manifest_close(br_manifest *manifest) {
+    while (manifest->files.count) remove_file_at(manifest, manifest->files.count - 1);
+    free(manifest->files.items);
+    free(manifest->families.items);
+    free(manifest->tracked_wals.items);
+    free(manifest->ingested_sequences.items);
+    br_file_close(manifest->log.file);
+    br_log_free(&manifest->log);
+    br_arena_free(&manifest->strings);
+    br_buf_free(&manifest->group);
+    *manifest = (br_manifest){0};
+}

@@ -1,0 +1,52 @@
+/* What a MANIFEST says is live, kept up to date as the file grows. */
+#pragma once
+
+#include "db/rocksdb/edit.h"
+#include "db/rocksdb/log.h"
+
+/* A table or a blob file. */
+typedef struct {
+    uint64_t number, size, family;
+    bool is_blob;
+    br_file *file; /* NULL until the snapshot holds it. Closed with this record. */
+
+    br_table_note table; /* Its bounds point into `bounds`. */
+    uint64_t blob_count, garbage_count;
+    uint8_t bounds[];
+} br_live_file;
+
+typedef struct {
+    uint64_t id;
+    br_slice name, comparator;
+    uint64_t log_number; /* Its writes in lower WALs are already in tables. */
+    bool dropped;
+    bool flushed_unlogged; /* A flush left its log number unmoved, so it held writes that no WAL did. */
+} br_family_state;
+
+/* All zero is closed. */
+typedef struct {
+    uint64_t number;
+    BR_LIST(br_family_state) families; /* By id. */
+    BR_LIST(br_live_file *) files;     /* By number. Dead blob files stay in it. */
+    BR_LIST(br_wal_note) tracked_wals;
+    br_numbers ingested_sequences; /* Of every table ever added that has only one. */
+    uint64_t last_sequence, min_log_to_keep;
+
+    br_log log;
+    br_arena strings;
+    br_buf group; /* The records of an unfinished atomic group. */
+    uint64_t group_remaining;
+    bool has_log_number, has_next_file, has_last_sequence;
+} br_manifest;
+
+/* Close it whatever the outcome. */
+BR_MUST_USE br_status br_manifest_open(br_manifest *manifest, int directory, uint64_t number, br_error *err);
+/* Applies the edits written since the last call. */
+BR_MUST_USE br_status br_manifest_catch_up(br_manifest *manifest, br_error *err);
+/* Whether the file has grown since then. */
+BR_MUST_USE br_status br_manifest_has_grown(br_manifest *manifest, bool *grown, br_error *err);
+void br_manifest_close(br_manifest *manifest);
+
+/* NULL if there is none. The family may be a dropped one. */
+br_family_state *br_manifest_family(const br_manifest *manifest, uint64_t id);
+br_live_file *br_manifest_file(const br_manifest *manifest, uint64_t number);

@@ -1,0 +1,11 @@
+/* Merge operators: RocksDB's built-in ones, and a way out to the policy for the rest. */
+#pragma once
+
+#include "db/source.h"
+
+/* Whether `description`, as OPTIONS gives it, is one of RocksDB's own operators, whole. */
+bool br_merge_is_built_in(const char *description);
+
+/* Replaces `value`. `operands` is the caller's array, and may be changed. */
+BR_MUST_USE br_status br_merge(const char *description, const br_source_options *options,
+                               br_merge_input input, br_slice *operands, br_buf *value, br_error *err);

@@ -1,0 +1,42 @@
+#include "db/rocksdb/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+br_file_name br_name_file(br_file_kind kind, uint64_t number) {
+    br_file_name name;
+    snprintf(name.text, sizeof name.text, "%s%06" PRIu64 "%s", kind.prefix, number, kind.suffix);
+    return name;
+}
+
+bool br_parse_file_name(const char *name, br_file_kind kind, uint64_t *number) {
+    if (!br_starts_with(br_slice_of(name), kind.prefix)) return false;
+    *number = strtoull(name + strlen(kind.prefix), NULL, 10);
+    return strcmp(name, br_name_file(kind, *number).text) == 0;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    return BR_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+br_status br_list_files(int directory, br_file_kind kind, br_numbers *numbers, br_error *err) {
+    br_names names = {0};
+    br_status status = br_list_directory(directory, &names, err);
+    numbers->count = 0;
+    for (size_t i = 0; status == BR_OK && i < names.list.count; i++) {
+        uint64_t number;
+        if (br_parse_file_name(names.list.items[i], kind, &number) && !BR_PUSH(numbers, number))
+            status = br_fail_memory(err);
+    }
+    br_names_free(&names);
+    BR_SORT(numbers, compare_numbers);
+    return status;
+}
+
+br_status br_find_newest_file(int directory, br_file_kind kind, uint64_t *number, br_error *err) {
+    br_numbers numbers = {0};
+    br_status status = br_list_files(directory, kind, &numbers, err);
+    *number = numbers.count ? numbers.items[numbers.count - 1] : 0;
+    free(numbers.items);
+    return status;
+}

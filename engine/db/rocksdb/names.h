@@ -1,0 +1,28 @@
+/* The names of the files in a RocksDB directory. */
+#pragma once
+
+#include "base/fs.h"
+
+typedef struct {
+    const char *prefix, *suffix;
+} br_file_kind;
+
+#define BR_TABLE_FILE ((br_file_kind){"", ".sst"})
+#define BR_LEGACY_TABLE_FILE ((br_file_kind){"", ".ldb"})
+#define BR_BLOB_FILE ((br_file_kind){"", ".blob"})
+#define BR_WAL_FILE ((br_file_kind){"", ".log"})
+#define BR_MANIFEST_FILE ((br_file_kind){"MANIFEST-", ""})
+#define BR_OPTIONS_FILE ((br_file_kind){"OPTIONS-", ""})
+
+typedef struct {
+    char text[40];
+} br_file_name;
+
+typedef BR_LIST(uint64_t) br_numbers;
+
+br_file_name br_name_file(br_file_kind kind, uint64_t number);
+bool br_parse_file_name(const char *name, br_file_kind kind, uint64_t *number);
+/* Replaces `numbers` with those of the directory's files of one kind, ascending. */
+BR_MUST_USE br_status br_list_files(int directory, br_file_kind kind, br_numbers *numbers, br_error *err);
+/* 0 if the directory has none. */
+BR_MUST_USE br_status br_find_newest_file(int directory, br_file_kind kind, uint64_t *number, br_error *err);

@@ -1,0 +1,51 @@
+/* An OPTIONS file: the settings with which the database was last opened. It may be missing, or lag behind the
+ * MANIFEST. Its escapes and long lines are beyond an INI library. */
+#pragma once
+
+#include "base/fs.h"
+
+typedef struct {
+    const char *name, *value;
+} br_setting;
+
+typedef struct {
+    const char *title;  /* "DBOptions", "CFOptions", ... */
+    const char *family; /* "" where it has none. */
+    br_slice text;      /* As written, heading included. */
+    size_t first_setting, setting_count;
+} br_options_section;
+
+/* All zero is an absent file. */
+typedef struct {
+    uint64_t number;
+    br_buf text;
+    BR_LIST(br_options_section) sections;
+    BR_LIST(br_setting) settings;
+    br_arena strings;
+} br_options_file;
+
+/* Loads the directory's newest, unless that is the one already held. */
+BR_MUST_USE br_status br_options_file_refresh(br_options_file *options, int directory, br_error *err);
+void br_options_file_free(br_options_file *options);
+
+/* NULL if there is none. */
+const br_options_section *br_options_section_of(const br_options_file *options, const char *title,
+                                                const char *family);
+/* These give "" for a setting that is absent or nullptr. */
+const char *br_option(const br_options_file *options, const char *title, const char *family,
+                      const char *name);
+
+static inline const char *br_database_option(const br_options_file *options, const char *name) {
+    return br_option(options, "DBOptions", "", name);
+}
+
+static inline const char *br_family_option(const br_options_file *options, const char *family,
+                                           const char *name) {
+    return br_option(options, "CFOptions", family, name);
+}
+
+/* Splits an object's description, "Name" or "{id=Name;settings;}". */
+typedef struct {
+    br_slice name, settings;
+} br_option_object;
+br_option_object br_parse_option_object(br_slice text);

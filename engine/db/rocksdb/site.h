@@ -1,0 +1,28 @@
+/* The place of a restore: the target's directory, and a staging directory on the same file system.
+ *
+ * A new database is built in staging and then appears whole: by one rename, or, where an empty directory is
+ * already there (it may be a mount point), by linking its files in, CURRENT last. */
+#pragma once
+
+#include "storage/storage.h"
+
+typedef enum { BR_SITE_ABSENT, BR_SITE_EMPTY, BR_SITE_DATABASE } br_site_kind;
+
+typedef struct {
+    br_url url;
+    br_site_kind kind;
+    int directory; /* -1 when absent. */
+    int lock;      /* The database's own LOCK, or -1. */
+    br_path staging_path, new_database;
+    br_storage *staging; /* Set, and locked, once we own it. */
+} br_site;
+
+/* Finds what is there, and keeps an application from starting on it. Close it whatever the outcome. */
+BR_MUST_USE br_status br_site_open(br_site *site, const br_url *url, br_error *err);
+/* Makes an empty staging directory, clearing what a killed restore left. */
+BR_MUST_USE br_status br_site_prepare(br_site *site, br_error *err);
+/* Moves the database at `new_database` into place, durably. */
+BR_MUST_USE br_status br_site_publish(br_site *site, br_error *err);
+/* Under root, gives the new files in a directory to its owner, who is the application's user. */
+BR_MUST_USE br_status br_hand_over_files(const char *path, br_error *err);
+void br_site_close(br_site *site);

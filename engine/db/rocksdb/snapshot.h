@@ -1,0 +1,41 @@
+/* A consistent view of a RocksDB directory that another process may be writing: the state that a crash of
+ * that process would have left.
+ *
+ * RocksDB finishes a file before the MANIFEST names it, and deletes one only after the MANIFEST has dropped
+ * it. So the snapshot opens all that the MANIFEST names, fixes the length of each WAL, and only then checks
+ * that the MANIFEST has not moved. If it has, it catches up and tries again. Open descriptors keep the files
+ * readable from there on. It takes no lock and writes nothing. */
+#pragma once
+
+#include "db/rocksdb/manifest.h"
+#include "db/rocksdb/options_file.h"
+
+typedef enum {
+    BR_MAY_BE_LIVE,
+    /* The caller holds the database's LOCK, which this process would lose by so much as closing that file. */
+    BR_KNOWN_STOPPED
+} br_liveness;
+
+typedef struct {
+    uint64_t number;
+    br_file *file;
+} br_held_wal;
+
+typedef struct {
+    br_manifest manifest; /* Every live file in it is open. */
+    br_options_file options;
+    BR_LIST(br_held_wal) wals; /* Oldest first. */
+    br_path wal_path;
+    bool recycles_wals;
+    bool live;   /* Another process has it open. */
+    bool remote; /* On a network file system. */
+} br_snapshot;
+
+/* `wal_dir` may be NULL. Free the snapshot whatever the outcome. */
+BR_MUST_USE br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const char *wal_dir,
+                                       br_liveness liveness, br_error *err);
+void br_snapshot_release_wals(br_snapshot *snapshot);
+void br_snapshot_free(br_snapshot *snapshot);
+
+/* The process that holds the LOCK in a directory; 0 if none does, and -1 if it cannot be named. */
+pid_t br_lock_holder(int directory);

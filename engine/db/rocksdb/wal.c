@@ -1,0 +1,178 @@
+#include "db/rocksdb/wal.h"
+
+#include "db/rocksdb/write_batch.h"
+
+#include <inttypes.h>
+
+/* The writes of a two-phase transaction, set aside until its commit. */
+typedef struct {
+    br_buf name, operations;
+} prepared;
+
+typedef struct {
+    const br_manifest *manifest;
+    br_unflushed *out;
+    uint64_t wal_number;
+    uint64_t sequence; /* For the next write. */
+    uint64_t expected; /* What the next batch starts at if none is missing; 0 before the first. */
+    uint64_t torn_wal; /* The WAL before this batch, if it ended in an unfinished record. */
+    BR_LIST(prepared) transactions;
+} replay;
+
+static br_status keep_write(replay *self, const br_operation *write, br_error *err) {
+    uint64_t sequence = self->sequence++;
+    /* It goes by file number, never by sequence: a flushed merge must not be applied twice. */
+    const br_family_state *family = br_manifest_family(self->manifest, write->family);
+    if (!family || family->dropped || self->wal_number < family->log_number) return BR_OK;
+
+    br_memtable *memtable = &self->out->memtables[family - self->manifest->families.items];
+    br_slice key = br_arena_copy(&self->out->bytes, write->key);
+    br_slice value = br_arena_copy(&self->out->bytes, write->value);
+    bool kept = write->type == BR_ENTRY_RANGE_DELETE
+                    ? BR_PUSH(&memtable->tombstones, br_tombstone_of(key, value, sequence))
+                    : BR_PUSH(&memtable->entries, (br_entry){key, value, br_tag(sequence, write->type)});
+    memtable->bytes += key.size + value.size;
+    if (write->type == BR_ENTRY_MERGE) memtable->has_merges = true;
+    return kept ? br_arena_check(&self->out->bytes, err) : br_fail_memory(err);
+}
+
+static br_status set_aside(replay *self, br_slice name, br_slice operations, br_error *err) {
+    if (!BR_PUSH(&self->transactions, (prepared){0})) return br_fail_memory(err);
+    prepared *transaction = &self->transactions.items[self->transactions.count - 1];
+    br_buf_append(&transaction->name, name);
+    br_buf_append(&transaction->operations, operations);
+    BR_TRY(br_buf_check(&transaction->name, err));
+    return br_buf_check(&transaction->operations, err);
+}
+
+static void forget(replay *self, prepared *transaction) {
+    br_buf_free(&transaction->name);
+    br_buf_free(&transaction->operations);
+    *transaction = self->transactions.items[--self->transactions.count];
+}
+
+/* A transaction whose prepare is gone has been flushed. */
+static br_status decide(replay *self, br_slice name, bool commit, br_error *err) {
+    for (size_t i = 0; i < self->transactions.count; i++) {
+        prepared *transaction = &self->transactions.items[i];
+        if (br_compare(br_buf_slice(&transaction->name), name) != 0) continue;
+        for (br_decoder in = br_decode(br_buf_slice(&transaction->operations)); commit && in.left;) {
+            br_operation operation;
+            BR_TRY(br_take_operation(&in, &operation, err));
+            if (operation.kind == BR_OPERATION_WRITE) BR_TRY(keep_write(self, &operation, err));
+        }
+        forget(self, transaction);
+        break;
+    }
+    return BR_OK;
+}
+
+static br_status apply_operations(replay *self, br_decoder in, uint32_t stated_writes, br_error *err) {
+    const uint8_t *preparing = NULL;
+    uint64_t writes = 0;
+    while (in.left) {
+        const uint8_t *start = in.at;
+        br_operation operation;
+        BR_TRY(br_take_operation(&in, &operation, err));
+        if (operation.kind == BR_OPERATION_WRITE) {
+            writes++;
+            if (!preparing) BR_TRY(keep_write(self, &operation, err));
+        } else if (operation.kind == BR_OPERATION_BEGIN_PREPARE) {
+            preparing = in.at;
+        } else if (operation.kind == BR_OPERATION_END_PREPARE) {
+            if (!preparing) return br_fail(err, BR_CORRUPT, "a transaction is prepared without a beginning");
+            BR_TRY(set_aside(self, operation.key, (br_slice){preparing, (size_t)(start - preparing)}, err));
+            preparing = NULL;
+        } else if (operation.kind != BR_OPERATION_NOTHING) {
+            BR_TRY(decide(self, operation.key, operation.kind == BR_OPERATION_COMMIT, err));
+        }
+    }
+    if (writes == stated_writes && !preparing) return BR_OK;
+    return br_fail(err, BR_CORRUPT, "a write batch does not hold the %" PRIu32 " writes it states",
+                   stated_writes);
+}
+
+/* Ingestion uses up sequence numbers without a WAL record. So do writes that the backup will lack. */
+static void note_gap(replay *self, uint64_t first, uint64_t end) {
+    const br_numbers *ingested = &self->manifest->ingested_sequences;
+    if (first >= end || self->out->missing_sequence) return;
+    for (size_t i = ingested->count; i-- > 0;)
+        if (ingested->items[i] >= first && ingested->items[i] < end) return;
+    self->out->missing_sequence = first;
+}
+
+static br_status apply_batch(replay *self, br_slice batch, br_error *err) {
+    br_decoder in = br_decode(batch);
+    uint64_t first = self->sequence = br_take64(&in);
+    uint32_t stated_writes = br_take32(&in);
+    if (in.failed || first >> 56) return br_fail(err, BR_CORRUPT, "a write batch is malformed");
+    uint64_t expected = self->expected ? self->expected : self->manifest->last_sequence + 1;
+    /* Crash recovery drops a torn record and carries on from there. Otherwise, writes are lost. */
+    if (self->torn_wal && first > expected)
+        return br_fail(err, BR_CORRUPT, "writes are missing before it, since %s is cut short",
+                       br_name_file(BR_WAL_FILE, self->torn_wal).text);
+    self->torn_wal = 0;
+
+    BR_TRY(apply_operations(self, in, stated_writes, err));
+    if (self->sequence == first) return BR_OK;
+    if (first < self->expected)
+        return br_fail(err, BR_UNSUPPORTED,
+                       "sequence numbers run backwards: either the log is another database's, "
+                       "or these are write-prepared transactions, which are not supported");
+    note_gap(self, expected, first);
+    self->expected = self->sequence;
+    self->out->last_sequence = BR_MAX(self->out->last_sequence, self->sequence - 1);
+    return BR_OK;
+}
+
+static br_status replay_log(replay *self, br_log *log, br_error *err) {
+    self->wal_number = log->number;
+    for (bool found = true; found;) {
+        br_slice batch;
+        BR_TRY(br_log_next(log, &batch, &found, err));
+        if (found) BR_TRY(apply_batch(self, batch, err));
+    }
+    if (log->torn) {
+        self->torn_wal = log->number;
+        self->out->torn = true;
+    }
+    return BR_OK;
+}
+
+static int compare_entries(const void *a, const void *b) {
+    return br_compare_entries(a, b);
+}
+
+br_status br_replay_wals(const br_snapshot *snapshot, br_unflushed *out, br_error *err) {
+    const br_manifest *manifest = &snapshot->manifest;
+    out->memtables = calloc(manifest->families.count, sizeof *out->memtables);
+    if (!out->memtables) return br_fail_memory(err);
+    out->memtable_count = manifest->families.count;
+    out->last_sequence = manifest->last_sequence;
+
+    replay self = {.manifest = manifest, .out = out};
+    br_status status = BR_OK;
+    for (size_t i = 0; status == BR_OK && i < snapshot->wals.count; i++) {
+        br_held_wal wal = snapshot->wals.items[i];
+        br_log log = {.file = wal.file, .number = wal.number, .recycled = snapshot->recycles_wals};
+        status = replay_log(&self, &log, err);
+        br_log_free(&log);
+        if (status != BR_OK) br_error_prefix(err, "%s", br_name_file(BR_WAL_FILE, wal.number).text);
+    }
+    out->undecided = self.transactions.count;
+    while (self.transactions.count) forget(&self, self.transactions.items);
+    free(self.transactions.items);
+    for (size_t i = 0; status == BR_OK && i < out->memtable_count; i++)
+        BR_SORT(&out->memtables[i].entries, compare_entries);
+    return status;
+}
+
+void br_unflushed_free(br_unflushed *unflushed) {
+    for (size_t i = 0; i < unflushed->memtable_count; i++) {
+        free(unflushed->memtables[i].entries.items);
+        free(unflushed->memtables[i].tombstones.items);
+    }
+    free(unflushed->memtables);
+    br_arena_free(&unflushed->bytes);
+    *unflushed = (br_unflushed){0};
+}

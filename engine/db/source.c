@@ -1,0 +1,45 @@
+#include "db/source.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+br_status br_marks_add(br_marks *marks, br_slice key, uint64_t weight, br_error *err) {
+    if (!BR_PUSH(&marks->list, (br_mark){br_arena_copy(&marks->keys, key), weight}))
+        return br_fail_memory(err);
+    return br_arena_check(&marks->keys, err);
+}
+
+void br_marks_free(br_marks *marks) {
+    free(marks->list.items);
+    br_arena_free(&marks->keys);
+    *marks = (br_marks){0};
+}
+
+br_source *br_source_retain(br_source *source) {
+    source->other_owners++;
+    return source;
+}
+
+void br_source_release(br_source *source) {
+    if (!source || source->other_owners-- > 0) return;
+    br_source shared = *source;
+    source->ops->destroy(source);
+    free(shared.families.items);
+    br_names_free(&shared.warnings);
+    br_arena_free(&shared.strings);
+}
+
+br_status br_source_warn(br_source *source, br_error *err, const char *format, ...) {
+    char text[sizeof err->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    return br_names_add(&source->warnings, br_slice_of(text), err);
+}
+
+size_t br_source_find_family(const br_source *source, const char *name) {
+    size_t index = 0;
+    while (index < source->families.count && strcmp(source->families.items[index].name, name) != 0) index++;
+    return index;
+}

@@ -1,0 +1,75 @@
+/* Anything that pairs can be read from, at one fixed point in time: a database, or a stored backup. */
+#pragma once
+
+#include "base/batch.h"
+#include "base/fs.h"
+#include "base/range.h"
+
+typedef struct {
+    const char *name;
+    /* The keys that the source knows about, in order. For a database that is one range without bounds. */
+    const br_range *ranges;
+    size_t range_count;
+} br_family;
+
+/* A place where a range may be cut, with roughly how many stored bytes lie just before it. A cursor reports
+ * its progress in the same unit. An empty key is the end. */
+typedef struct {
+    br_slice key;
+    uint64_t weight;
+} br_mark;
+
+typedef struct {
+    BR_LIST(br_mark) list; /* In any order. */
+    br_arena keys;
+} br_marks;
+
+BR_MUST_USE br_status br_marks_add(br_marks *marks, br_slice key, uint64_t weight, br_error *err);
+void br_marks_free(br_marks *marks);
+
+typedef struct br_source br_source;
+/* `family` indexes `families`. `split` and `read` are safe from any thread. */
+typedef struct {
+    br_status (*split)(br_source *self, size_t family, br_range range, br_marks *marks, br_error *err);
+    /* The source and the range's bytes must outlive the cursor. */
+    br_status (*read)(br_source *self, size_t family, br_range range, br_cursor **out, br_error *err);
+    void (*destroy)(br_source *self);
+} br_source_ops;
+
+struct br_source {
+    const br_source_ops *ops;
+    const char *url;             /* Fit to be shown and stored. */
+    BR_LIST(br_family) families; /* In the order in which a restore must create them. */
+    const char *position;        /* The point in time, in decimal; NULL if unknown. */
+    bool consistent;             /* Whether there is such a point. */
+    bool partial;                /* A backup that holds only part of its own source. */
+    br_names warnings;
+    br_arena strings;
+    unsigned other_owners;
+};
+
+/* Computes the value of a key from RocksDB merge operands, oldest first. Called from any thread. */
+typedef struct {
+    br_slice key;
+    const char *family;
+    const br_slice *base; /* NULL when the key had no value. */
+    const br_slice *operands;
+    size_t operand_count;
+} br_merge_input;
+typedef br_status (*br_merge_function)(void *context, const br_merge_input *input, br_buf *value,
+                                       br_error *err);
+
+/* All may be zero. */
+typedef struct {
+    const char *wal_dir;
+    br_merge_function merge; /* For operators that are not built in. */
+    void *merge_context;
+} br_source_options;
+
+/* Owners share a source on the main thread; the last release destroys it. Release accepts NULL. */
+br_source *br_source_retain(br_source *source);
+void br_source_release(br_source *source);
+
+BR_PRINTF(3) BR_MUST_USE br_status br_source_warn(br_source *source, br_error *err, const char *format, ...);
+/* The index of a family, or `families.count`. */
+size_t br_source_find_family(const br_source *source, const char *name);

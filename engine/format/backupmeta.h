@@ -1,0 +1,25 @@
+/* BR's `backupmeta`: one protobuf message, with no magic and no checksum. */
+#pragma once
+
+#include "backup.pb-c.h"
+#include "format/json.h"
+
+/* Every key in a data file starts with this byte; TiKV insists on it. */
+#define BR_DATA_KEY_PREFIX "z"
+
+static inline br_slice br_slice_from_proto(ProtobufCBinaryData bytes) {
+    return (br_slice){bytes.data, bytes.len};
+}
+
+static inline ProtobufCBinaryData br_slice_to_proto(br_slice bytes) {
+    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+}
+
+BR_MUST_USE br_status br_backupmeta_encode(const Backup__BackupMeta *meta, br_buf *out, br_error *err);
+/* Bytes that are no such message are BR_CORRUPT. */
+BR_MUST_USE br_status br_backupmeta_decode(br_slice bytes, Backup__BackupMeta **out, br_error *err);
+void br_backupmeta_free(Backup__BackupMeta *meta); /* Accepts NULL. */
+
+/* A message under its field names. Keys, hashes and checksums are hex, and ids and timestamps are decimal
+ * strings. NULL when memory runs out. */
+json_object *br_message_json(const ProtobufCMessage *message);

@@ -1,0 +1,31 @@
+/* Builds JSON on json-c. Text is always made valid UTF-8, and an allocation that fails is not lost. */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <json-c/json.h>
+
+/* Constructors give NULL when memory runs out. */
+json_object *br_json_text(br_slice text);
+json_object *br_json_hex(br_slice bytes);
+json_object *br_json_checksum(uint64_t checksum); /* 16 hex digits. */
+json_object *br_json_decimal(uint64_t number);    /* A string, for numbers that a double would round. */
+json_object *br_json_verbatim(const char *json);  /* Prints as that text, which must be valid JSON. */
+
+static inline json_object *br_json_string(const char *text) {
+    return br_json_text(br_slice_of(text));
+}
+
+/* These take ownership of `value` and return it. If it or the container is NULL, or memory runs out, they set
+ * `*failed` and return NULL, so that a whole document needs one check. */
+json_object *br_json_set(json_object *object, const char *name, json_object *value, bool *failed);
+json_object *br_json_push(json_object *array, json_object *value, bool *failed);
+/* That check: `value`, or NULL after releasing it. */
+json_object *br_json_unless(bool failed, json_object *value);
+
+/* One line, owned by `value` until it next changes. NULL when memory runs out. */
+const char *br_json_print(json_object *value);
+/* NULL unless `text` is a JSON object. */
+json_object *br_json_parse_object(const char *text);
+/* A string member, or NULL. `object` may be NULL. */
+const char *br_json_get_string(const json_object *object, const char *name);

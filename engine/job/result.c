@@ -1,0 +1,116 @@
+#include "job/result.h"
+
+#include "base/clock.h"
+#include "base/version.h"
+
+#include <stdio.h>
+
+enum { SCHEMA = 1 };
+
+/* RFC 3339 in UTC, to the millisecond. */
+static json_object *timestamp(struct timespec time) {
+    char text[64];
+    struct tm utc;
+    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
+    snprintf(text + size, sizeof text - size, ".%03ldZ", time.tv_nsec / 1000000);
+    return br_json_string(text);
+}
+
+static struct timespec wall_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
+}
+
+br_status br_result_new(const char *operation, br_result **out, br_error *err) {
+    struct timespec now = wall_clock();
+    br_id id;
+    *out = NULL;
+    BR_TRY(br_id_new(now.tv_sec, &id, err));
+    br_result *result = *out = malloc(sizeof *result);
+    if (!result) return br_fail_memory(err);
+    *result = (br_result){.id = id, .record = json_object_new_object(), .started = br_monotonic()};
+    br_result_set_count(result, "schema", SCHEMA);
+    br_result_set(result, "operation", br_json_string(operation));
+    br_result_set(result, "status", br_json_string("running"));
+    br_result_set(result, "id", br_json_string(id.text));
+    br_result_set(result, "brlua_version", br_json_string(BRLUA_VERSION));
+    br_result_set(result, "started_at", timestamp(now));
+    br_result_set(result, "warnings", json_object_new_array());
+    return BR_OK;
+}
+
+void br_result_free(br_result *result) {
+    if (result) json_object_put(result->record);
+    free(result);
+}
+
+void br_result_set(br_result *result, const char *name, json_object *value) {
+    br_json_set(result->record, name, value, &result->starved);
+}
+
+void br_result_set_count(br_result *result, const char *name, uint64_t count) {
+    br_result_set(result, name, json_object_new_uint64(count));
+}
+
+void br_result_set_totals(br_result *result, br_totals totals) {
+    br_json_set_totals(result->record, totals, &result->starved);
+}
+
+void br_result_count_ranges(br_result *result, uint64_t ranges, uint64_t succeeded) {
+    br_result_set_count(result, "total_ranges", result->ranges += ranges);
+    br_result_set_count(result, "ranges_succeeded", result->ranges_succeeded += succeeded);
+    br_result_set_count(result, "ranges_failed", result->ranges - result->ranges_succeeded);
+}
+
+void br_result_warn(br_result *result, br_slice text) {
+    br_json_push(json_object_object_get(result->record, "warnings"), br_json_text(text), &result->starved);
+}
+
+void br_result_describe_source(br_result *result, const br_source *source) {
+    if (source->position) br_result_set(result, "backup_ts", br_json_string(source->position));
+    br_result_set(result, "consistent", json_object_new_boolean(source->consistent));
+    for (size_t i = 0; i < source->warnings.list.count; i++)
+        br_result_warn(result, br_slice_of(source->warnings.list.items[i]));
+}
+
+void br_result_fail(br_result *result, const char *kind, br_slice message) {
+    /* Totals of work that was thrown away would only mislead. */
+    static const char *const void_members[] = {"total_kvs",    "total_bytes", "crc64xor", "files",
+                                               "stored_bytes", "families",    "partial",  "bytes_per_second"};
+    if (result->failed) return;
+    result->failed = true;
+    for (size_t i = 0; result->record && i < BR_COUNT(void_members); i++)
+        json_object_object_del(result->record, void_members[i]);
+    br_result_set(result, "status", br_json_string("failure"));
+    json_object *error = br_json_set(result->record, "error", json_object_new_object(), &result->starved);
+    br_json_set(error, "kind", br_json_string(kind), &result->starved);
+    br_json_set(error, "message", br_json_text(message), &result->starved);
+}
+
+br_status br_result_note(br_result *result, br_status status, const br_error *err) {
+    if (status != BR_OK) br_result_fail(result, br_status_name(status), br_slice_of(err->text));
+    return status;
+}
+
+void br_result_finish(br_result *result) {
+    if (result->finished) return;
+    result->finished = true;
+    double seconds = br_monotonic() - result->started;
+    char text[32];
+    /* Not %f, which would follow a policy's os.setlocale. */
+    long milliseconds = (long)(seconds * 1000);
+    snprintf(text, sizeof text, "%ld.%03ld", milliseconds / 1000, milliseconds % 1000);
+    br_result_set(result, "finished_at", timestamp(wall_clock()));
+    br_result_set(result, "duration_seconds", br_json_verbatim(text));
+    if (result->failed) return;
+    const json_object *bytes = json_object_object_get(result->record, "total_bytes");
+    if (bytes)
+        br_result_set_count(result, "bytes_per_second", (uint64_t)(json_object_get_double(bytes) / seconds));
+    br_result_set(result, "status", br_json_string("success"));
+}
+
+br_status br_result_json(br_result *result, const char **out, br_error *err) {
+    *out = result->starved ? NULL : br_json_print(result->record);
+    return *out ? BR_OK : br_fail_memory(err);
+}

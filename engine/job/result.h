@@ -1,0 +1,47 @@
+/* The one record of how an operation went. A failure sticks: nothing turns it into a success.
+ * Main thread only, but for `progress`. */
+#pragma once
+
+#include "db/source.h"
+#include "repo/catalogue.h"
+#include "repo/objects.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    atomic_uint_fast64_t weight_done, weight; /* Of the transfer under way. */
+    atomic_uint_fast64_t kvs, bytes;          /* Read since the operation began. */
+} br_progress;
+
+typedef struct {
+    br_id id;
+    br_progress progress;
+    bool finished, failed;
+
+    json_object *record;
+    bool starved; /* Memory ran out, so the record lacks something. */
+    double started;
+    uint64_t ranges, ranges_succeeded;
+} br_result;
+
+BR_MUST_USE br_status br_result_new(const char *operation, br_result **out, br_error *err);
+void br_result_free(br_result *result); /* Accepts NULL. */
+
+/* Takes ownership of `value`, which is NULL if memory ran out. */
+void br_result_set(br_result *result, const char *name, json_object *value);
+void br_result_set_count(br_result *result, const char *name, uint64_t count);
+void br_result_set_totals(br_result *result, br_totals totals);
+void br_result_count_ranges(br_result *result, uint64_t ranges, uint64_t succeeded);
+void br_result_warn(br_result *result, br_slice text);
+/* Takes over a source's point in time and its warnings. */
+void br_result_describe_source(br_result *result, const br_source *source);
+
+/* Only the first failure is recorded. */
+void br_result_fail(br_result *result, const char *kind, br_slice message);
+/* Records `status`, unless it is BR_OK, and returns it. */
+br_status br_result_note(br_result *result, br_status status, const br_error *err);
+/* Stamps the end. It is a success unless it has failed, or still does. */
+void br_result_finish(br_result *result);
+
+/* The record so far, on one line. It holds until the result next changes. */
+BR_MUST_USE br_status br_result_json(br_result *result, const char **out, br_error *err);

@@ -1,0 +1,19 @@
+/* Adds up the pairs that the pieces of a restore or a verification have read. */
+#pragma once
+
+#include "base/batch.h"
+
+#include <stdatomic.h>
+
+/* All zero is empty. Safe from any thread. */
+typedef struct {
+    atomic_uint_fast64_t kvs, bytes, crc64xor;
+} br_tally;
+
+void br_tally_add(br_tally *tally, const br_batch *batch);
+/* Reads a cursor to its end. `tally` may be NULL. */
+BR_MUST_USE br_status br_drain(br_cursor *pairs, br_tally *tally, br_error *err);
+
+static inline br_totals br_tally_totals(const br_tally *tally) {
+    return (br_totals){tally->kvs, tally->bytes, tally->crc64xor};
+}

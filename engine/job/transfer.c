@@ -1,0 +1,106 @@
+#include "job/transfer.h"
+
+#include "base/loop.h"
+
+/* Below this, a piece costs more in files and syncs than it gains. */
+#define SMALLEST_PIECE (1 * BR_MIB)
+
+typedef struct {
+    br_transfer *transfer;
+    uint64_t remaining, piece_limit;
+} planner;
+
+/* Pieces shrink towards the end, so that there are few files and yet the workers finish together. */
+static uint64_t next_piece_weight(const planner *self) {
+    uint64_t workers = self->transfer->workers;
+    if (workers == 1) return self->piece_limit;
+    uint64_t smallest = BR_MAX(self->transfer->weight / (32 * workers), SMALLEST_PIECE);
+    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest);
+    return BR_MIN(share, self->piece_limit);
+}
+
+static br_status add_piece(planner *self, const br_scan *scan, br_range range, br_error *err) {
+    br_transfer *transfer = self->transfer;
+    if (!BR_PUSH(&transfer->pieces, (br_piece){scan, br_range_copy(&transfer->keys, range)}))
+        return br_fail_memory(err);
+    return br_arena_check(&transfer->keys, err);
+}
+
+static int compare_marks(const void *a, const void *b) {
+    return br_compare_ends(((const br_mark *)a)->key, ((const br_mark *)b)->key);
+}
+
+static br_status cut(planner *self, const br_scan *scan, br_marks *marks, br_error *err) {
+    BR_SORT(&marks->list, compare_marks);
+    br_range rest = scan->range;
+    uint64_t weight = 0;
+    for (size_t i = 0; i + 1 < marks->list.count; i++) {
+        br_slice key = marks->list.items[i].key;
+        weight += marks->list.items[i].weight;
+        if (weight < next_piece_weight(self) || br_compare(key, rest.from) <= 0 ||
+            !br_before_end(key, rest.to))
+            continue;
+        BR_TRY(add_piece(self, scan, (br_range){rest.from, key}, err));
+        rest.from = key;
+        self->remaining -= weight;
+        weight = 0;
+    }
+    self->remaining -= weight + (marks->list.count ? marks->list.items[marks->list.count - 1].weight : 0);
+    return add_piece(self, scan, rest, err);
+}
+
+br_status br_transfer_plan(br_transfer *transfer, const br_scan *scans, size_t count, unsigned workers,
+                           uint64_t piece_limit, br_error *err) {
+    transfer->workers = workers;
+    br_marks *marks = calloc(count + 1, sizeof *marks);
+    if (!marks) return br_fail_memory(err);
+    br_status status = BR_OK;
+    for (size_t i = 0; status == BR_OK && i < count; i++) {
+        br_source *source = scans[i].source;
+        if (source) status = source->ops->split(source, scans[i].family, scans[i].range, &marks[i], err);
+        for (size_t at = 0; at < marks[i].list.count; at++)
+            transfer->weight += marks[i].list.items[at].weight;
+    }
+    planner self = {transfer, transfer->weight, piece_limit};
+    for (size_t i = 0; i < count; i++) {
+        if (status == BR_OK) status = cut(&self, &scans[i], &marks[i], err);
+        br_marks_free(&marks[i]);
+    }
+    free(marks);
+    return status;
+}
+
+typedef struct {
+    const br_transfer *transfer;
+    br_consumer consume;
+    void *context;
+    br_progress *progress;
+    atomic_size_t succeeded;
+} run;
+
+static br_status run_piece(void *context, size_t index, br_error *err) {
+    run *self = context;
+    const br_piece *piece = &self->transfer->pieces.items[index];
+    br_cursor *pairs;
+    BR_TRY(br_scan_open(piece->scan, piece->range, self->progress, &pairs, err));
+    br_status status = self->consume(self->context, index, pairs, err);
+    br_cursor_close(pairs);
+    if (status == BR_OK) self->succeeded++;
+    return status;
+}
+
+br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context, br_result *result,
+                          br_error *err) {
+    run self = {transfer, consume, context, &result->progress, 0};
+    result->progress.weight_done = 0;
+    result->progress.weight = transfer->weight;
+    br_status status = br_loop_run(run_piece, &self, transfer->pieces.count, transfer->workers, err);
+    if (status == BR_OK) result->progress.weight_done = transfer->weight;
+    br_result_count_ranges(result, transfer->pieces.count, self.succeeded);
+    return status;
+}
+
+void br_transfer_free(br_transfer *transfer) {
+    free(transfer->pieces.items);
+    br_arena_free(&transfer->keys);
+}

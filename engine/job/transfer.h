@@ -1,0 +1,28 @@
+/* Spreads scans over the workers: cuts them into pieces, and hands each piece's pairs to a consumer. */
+#pragma once
+
+#include "job/scan.h"
+
+typedef struct {
+    const br_scan *scan;
+    br_range range;
+} br_piece;
+
+/* All zero is empty. */
+typedef struct {
+    BR_LIST(br_piece) pieces; /* In the order of the scans, then of the keys. */
+    br_arena keys;
+    uint64_t weight;
+    unsigned workers;
+} br_transfer;
+
+/* Runs on a worker. It must read `pairs` to the end, where their last checks are made. */
+typedef br_status (*br_consumer)(void *context, size_t piece, br_cursor *pairs, br_error *err);
+
+/* A piece takes in about `piece_limit` stored bytes at most. Free the transfer whatever the outcome. */
+BR_MUST_USE br_status br_transfer_plan(br_transfer *transfer, const br_scan *scans, size_t count,
+                                       unsigned workers, uint64_t piece_limit, br_error *err);
+/* Reports progress and the count of ranges to `result`. */
+BR_MUST_USE br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context,
+                                      br_result *result, br_error *err);
+void br_transfer_free(br_transfer *transfer);

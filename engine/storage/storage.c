@@ -1,0 +1,48 @@
+#include "storage/storage.h"
+
+#include "storage/local.h"
+
+/* Protobuf's own limit for a message. */
+#define SMALL_OBJECT_LIMIT (2048 * BR_MIB)
+
+br_status br_storage_parse_url(const char *text, br_url *out, br_error *err) {
+    BR_TRY(br_url_parse(text, "local", out, err));
+    if (strcmp(out->scheme, "local") == 0) return BR_OK;
+    return br_fail(err, BR_UNSUPPORTED, "%s:// storage is not supported; use local:///path or a bare path",
+                   out->scheme);
+}
+
+br_status br_storage_open(const char *url, br_storage **out, br_error *err) {
+    *out = NULL;
+    br_url parsed;
+    BR_TRY(br_storage_parse_url(url, &parsed, err));
+    return br_local_storage_open(parsed.path.text, parsed.text, BR_OWNER_ONLY, out, err);
+}
+
+void br_storage_close(br_storage *storage) {
+    if (storage) storage->ops->destroy(storage);
+}
+
+void br_upload_close(br_upload *upload) {
+    if (upload) upload->destroy(upload);
+}
+
+br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err) {
+    br_upload *upload;
+    BR_TRY(storage->ops->create(storage, name, &upload, err));
+    br_status status = upload->sink.write(&upload->sink, bytes, err);
+    if (status == BR_OK) status = upload->commit(upload, err);
+    br_upload_close(upload);
+    return status;
+}
+
+br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_error *err) {
+    br_file *file;
+    BR_TRY(storage->ops->open(storage, name, &file, err));
+    br_status status = file->size < SMALL_OBJECT_LIMIT ? br_file_read(file, 0, file->size, out, err)
+                                                       : br_fail(err, BR_CORRUPT, "it is far too large");
+    br_file_close(file);
+    if (status != BR_OK) return br_wrap(err, "read %s/%s", storage->url, name);
+    out->data[out->size] = '\0'; /* A reservation always leaves a spare byte. */
+    return BR_OK;
+}

@@ -1,0 +1,47 @@
+-- Error objects.
+local native = require("brlua.native")
+
+---@class brlua.Error
+---@field kind string such as "argument", "io" or "damaged"; docs/result.md lists them
+---@field message string
+---@field where? string the policy's file and line
+
+local errors = {}
+
+---@param self brlua.Error
+function native.error_metatable.__tostring(self)
+  -- A script's own error already starts with its line.
+  if self.where and self.kind ~= "script" then return self.where .. ": " .. self.message end
+  return self.message
+end
+
+function native.error_metatable.__concat(left, right)
+  return tostring(left) .. tostring(right)
+end
+
+---@param kind string
+---@param format string used as it is when nothing follows
+---@return brlua.Error
+function errors.new(kind, format, ...)
+  return native.error(kind, select("#", ...) > 0 and format:format(...) or format)
+end
+
+---@param kind string
+---@param format string
+function errors.raise(kind, format, ...)
+  error(errors.new(kind, format, ...))
+end
+
+---Makes an error object of whatever was raised.
+---@param value any
+---@param kind? string for a value that is not one already; "script" by default
+---@return brlua.Error
+function errors.from(value, kind)
+  if getmetatable(value) == native.error_metatable then return value end
+  local described, _, message = pcall(native.describe_error, value)
+  local err = native.error(kind or "script", described and message or "an error that cannot be printed")
+  err.where = nil
+  return err
+end
+
+return errors

@@ -1,0 +1,79 @@
+-- The functions that listen to a run's events. Each is called once for each event, whatever the others do.
+local errors = require("brlua.errors")
+local log = require("brlua.log")
+local native = require("brlua.native")
+local options = require("brlua.options")
+local text = require("brlua.text")
+
+---@alias brlua.Event "start"|"progress"|"result"|"success"|"failure"|"finish"
+
+local hooks = {}
+
+---The first thing that went wrong after the work itself, which makes a good run exit with 3.
+---@type brlua.Error?
+hooks.trouble = nil
+
+---@type table<brlua.Event, function[]>
+local listeners = { start = {}, progress = {}, result = {}, success = {}, failure = {}, finish = {} }
+
+---Calls that are due. While a run is cancelled no code of the policy can run, so they wait here for its end.
+---@type { event: brlua.Event, listener: function, payload: fun(): table }[]
+local due = {}
+
+---Calls `listener` at each `event`.
+---@param event brlua.Event
+---@param listener function
+function hooks.on(event, listener)
+  if not listeners[event] then
+    local name, known = tostring(event), text.sorted_keys(listeners)
+    errors.raise("argument", "br.on: unknown event %s; %s", text.quote(name), text.suggest(name, known))
+  end
+  table.insert(listeners[event], options.value("br.on: the hook", listener, options.callback))
+end
+
+---@param what string
+---@param problem any
+function hooks.report_trouble(what, problem)
+  local err = errors.from(problem)
+  log.error("%s failed: %s", what, err)
+  hooks.trouble = hooks.trouble or errors.new(err.kind, "%s failed: %s", what, err.message)
+end
+
+---Replaced as the run ends, to give each call a deadline of its own.
+---@param what string
+---@param callback function
+---@return boolean succeeded
+function hooks.call(what, callback, ...)
+  local succeeded, problem = pcall(callback, ...)
+  if not succeeded and not native.cancellation() then hooks.report_trouble(what, problem) end
+  return succeeded
+end
+
+---Makes the calls that are due, until the run is cancelled.
+function hooks.deliver()
+  while due[1] and not native.cancellation() do
+    local call = table.remove(due, 1)
+    hooks.call(("a %q hook"):format(call.event), call.listener, call.payload())
+  end
+end
+
+---@param event brlua.Event
+---@param payload fun(): table called for each listener, so that none sees another's changes
+function hooks.emit(event, payload)
+  for _, listener in ipairs(listeners[event]) do
+    table.insert(due, { event = event, listener = listener, payload = payload })
+  end
+  hooks.deliver()
+end
+
+---Progress is stale by the time it could be repeated, and a hook that fails on it is not asked again.
+---@param payload fun(): table
+function hooks.emit_progress(payload)
+  local working = listeners.progress
+  for index, listener in ipairs(working) do
+    if native.cancellation() then return end
+    if not hooks.call('a "progress" hook', listener, payload()) then working[index] = function() end end
+  end
+end
+
+return hooks

@@ -1,0 +1,28 @@
+-- The public API: `local br = require("brlua")`. docs/lua.md is its manual.
+local backup = require("brlua.backup")
+local hooks = require("brlua.hooks")
+local jobs = require("brlua.jobs")
+local native = require("brlua.native")
+local run = require("brlua.run")
+local source = require("brlua.source")
+
+---@class brlua
+local br = {
+  version = native.version,
+
+  open = source.open,
+  load = source.load,
+  begin = backup.begin,
+
+  backup = jobs.backup,
+  restore = jobs.restore,
+  verify = jobs.verify,
+
+  on = hooks.on,
+  defer = run.defer,
+
+  json = require("brlua.json"),
+  log = require("brlua.log"),
+}
+
+return br

@@ -1,0 +1,71 @@
+---@meta brlua.native
+-- The engine's bindings, defined in engine/bind. Internal: policies use `brlua`. This file is not embedded.
+
+---What the engine needs to know of a scan, or of a function that yields pairs.
+---@class brlua.ScanSpec
+---@field into string the family that receives the pairs
+---@field source? brlua.native.Source
+---@field cf? string
+---@field from? string
+---@field to? string
+---@field steps? brlua.Steps
+---@field pairs? function
+
+---@class brlua.native.Handle
+---@field close fun(self)
+
+---@class brlua.native.Source: brlua.native.Handle
+---@field info fun(self): string JSON
+---@field meta fun(self): string JSON; only of a backup
+---@field result fun(self): string? JSON; only of a backup
+
+---@class brlua.native.Cursor: brlua.native.Handle
+---@field next fun(self): string?, string?
+
+---@class brlua.native.Result: brlua.native.Handle
+---@field set_text fun(self, name: string, text: string)
+---@field set_json fun(self, name: string, json: string)
+---@field warn fun(self, text: string)
+---@field fail fun(self, kind: string, message: string)
+---@field failed fun(self): boolean
+---@field finish fun(self)
+---@field json fun(self): string
+---@field progress fun(self): integer, integer, integer, integer keys, bytes, weight done, weight in all
+
+---@class brlua.native.Backup: brlua.native.Handle
+---@field write fun(self, scans: brlua.ScanSpec[]): string JSON
+---@field commit fun(self)
+
+---@class brlua.native
+---@field version string
+---@field librocksdb_version string
+---@field host string
+---@field cores integer
+---@field error_metatable table
+---@field error fun(kind: string, message: string): brlua.Error
+---@field describe_error fun(value: any): string, string kind and message
+---@field cancellation fun(): brlua.Error?
+---@field signal fun(): integer?, string? the first one received
+---@field set_deadline fun(seconds: number)
+---@field set_grace fun(seconds: number)
+---@field cancel fun()
+---@field resume fun(seconds: number) lifts cancellation for one step of clean-up; 0 is no deadline
+---@field monotonic fun(): number
+---@field terminal_width fun(): integer? of standard error
+---@field reserve_stdout fun(): file*
+---@field hex fun(bytes: string): string
+---@field sha256 fun(bytes: string): string
+---@field database_url fun(text: string): string
+---@field storage_url fun(text: string): string
+---@field in_callback fun(): boolean
+---@field on_tick fun(tick: function)
+---@field open_database fun(url: string, options: table): brlua.native.Source
+---@field open_backup fun(url: string): brlua.native.Source
+---@field open_cursor fun(scan: brlua.ScanSpec): brlua.native.Cursor
+---@field new_result fun(operation: string): brlua.native.Result
+---@field begin_backup fun(result, storage: string, source: brlua.native.Source?, options: table): brlua.native.Backup
+---@field restore fun(result, source: brlua.native.Source, scans: brlua.ScanSpec[], target: string, options: table)
+---@field verify fun(result, source: brlua.native.Source, options: table)
+local native = {}
+
+return native

@@ -1,0 +1,229 @@
+-- One process's run: its results, its exit code, and the one place where it ends.
+local console = require("brlua.console")
+local errors = require("brlua.errors")
+local hooks = require("brlua.hooks")
+local json = require("brlua.json")
+local log = require("brlua.log")
+local native = require("brlua.native")
+local options = require("brlua.options")
+
+---What the hooks "start", "success", "failure" and "finish" receive.
+---@class brlua.Run
+---@field job string
+---@field host string
+---@field status "running"|"success"|"failure"
+---@field exit_code? integer absent at the start
+---@field error? { kind: string, message: string } why the exit code is not 0
+---@field results brlua.Result[] oldest first
+
+---@class brlua.Outcome
+---@field json string the result
+---@field attempt string the same for each try of one thing
+---@field error? brlua.Error
+
+local run = { job = "brlua" }
+
+local EXIT = { failed = 1, usage = 2, trouble = 3, damaged = 4, locked = 5, signal = 128, pipe = 141 }
+
+---@type brlua.Outcome[]
+local outcomes = {}
+---@type brlua.Operation[]
+local unfinished = {}
+---@type function[]
+local deferred = {}
+local started, grace, deadline = false, 30, nil
+---@type brlua.Error?, integer?, integer?
+local fatal, requested_code, signal
+---@type brlua.Error?
+local stopped
+
+---Runs `cleanup` when the run ends, however it does: newest first, before the closing hooks.
+---@param cleanup function
+function run.defer(cleanup)
+  table.insert(deferred, options.value("br.defer: the argument", cleanup, options.callback))
+end
+
+---@param timeout? number seconds for the whole run
+---@param grace_period? number seconds to unwind after being stopped, and then for each step of clean-up
+function run.limit(timeout, grace_period)
+  grace, deadline = grace_period or grace, timeout and native.monotonic() + timeout
+  native.set_grace(grace)
+  native.set_deadline(timeout or 0)
+end
+
+---The errors that count: each failure not made good by a later try, and whatever ended the policy.
+---@return brlua.Error[]
+local function standing_errors()
+  local standing, made_good = { fatal }, {}
+  for index = #outcomes, 1, -1 do
+    local outcome = outcomes[index]
+    if not outcome.error then made_good[outcome.attempt] = true end
+    if not made_good[outcome.attempt] then table.insert(standing, fatal and 2 or 1, outcome.error) end
+  end
+  return standing
+end
+
+---@return integer code
+---@return brlua.Error? cause
+local function verdict()
+  if signal then return EXIT.signal + signal, stopped end
+  local standing = standing_errors()
+  for _, kind in ipairs({ "damaged", "locked", "usage", "pipe" }) do
+    for _, err in ipairs(standing) do
+      if err.kind == kind then return EXIT[kind], err end
+    end
+  end
+  if standing[1] then return EXIT.failed, standing[1] end
+  if requested_code and requested_code ~= 0 then
+    return requested_code, errors.new("script", "the policy called os.exit(%d)", requested_code)
+  end
+  return hooks.trouble and EXIT.trouble or 0, hooks.trouble
+end
+
+---@return brlua.Run
+local function describe_start()
+  return { job = run.job, host = native.host, status = "running", results = json.array() }
+end
+
+---@return brlua.Run
+local function describe_end()
+  local described, code, cause = describe_start(), verdict()
+  described.status, described.exit_code = code == 0 and "success" or "failure", code
+  described.error = cause and { kind = cause.kind, message = cause.message }
+  for index, outcome in ipairs(outcomes) do described.results[index] = json.decode(outcome.json) end
+  return described
+end
+
+local function start_once()
+  if started then return end
+  started = true
+  hooks.emit("start", describe_start)
+end
+
+---Finishes operations that have failed but were left open, so that a new try finds its directory free.
+---@param operation_of fun(): brlua.Operation called after the "start" hooks
+---@return brlua.Operation
+function run.admit(operation_of)
+  start_once()
+  for _, earlier in ipairs(table.move(unfinished, 1, #unfinished, 1, {})) do
+    if earlier:has_failed() then earlier:finish() end
+  end
+  local operation = operation_of()
+  table.insert(unfinished, operation)
+  return operation
+end
+
+---@param operation brlua.Operation
+---@param outcome brlua.Outcome
+function run.record(operation, outcome)
+  for index = #unfinished, 1, -1 do
+    if unfinished[index] == operation then table.remove(unfinished, index) end
+  end
+  table.insert(outcomes, outcome)
+end
+
+---@param cause? brlua.Error
+local function abandon_unfinished(cause)
+  while unfinished[1] do unfinished[#unfinished]:abandon(cause) end
+end
+
+---Ends the policy as cancellation does, so that no pcall can hold it and the hooks still run.
+---@param code? boolean|integer
+local function exit(code)
+  local number = (code == nil or code == true) and 0 or math.tointeger(code)
+  if not native.cancellation() then
+    requested_code = (requested_code or 0) ~= 0 and requested_code
+      or number and number >= 0 and number <= 255 and number
+      or EXIT.failed
+    native.cancel()
+  end
+  error(native.cancellation())
+end
+
+---Whether the run is cancelled only because os.exit was called.
+local function is_exiting()
+  local cancellation = native.cancellation()
+  return cancellation ~= nil and cancellation.kind == "cancelled" and requested_code ~= nil
+end
+
+---From here on each hook and deferred function has a fresh deadline, so that none can cost the others theirs.
+local function begin_cleanup()
+  local was_stopped = native.cancellation() ~= nil and not is_exiting()
+  local function resume()
+    native.resume(was_stopped and grace or deadline and math.max(deadline - native.monotonic(), grace) or 0)
+  end
+  local call, depth = hooks.call, 0
+  ---@diagnostic disable-next-line: duplicate-set-field
+  hooks.call = function(what, callback, ...)
+    if depth > 0 then return call(what, callback, ...) end
+    resume()
+    depth = 1
+    local succeeded, problem = pcall(callback, ...)
+    if not succeeded and not is_exiting() then hooks.report_trouble(what, native.cancellation() or problem) end
+    abandon_unfinished(not succeeded and errors.from(problem) or nil)
+    depth = 0
+    resume()
+    return succeeded
+  end
+  resume()
+end
+
+---Says why the policy ended, unless a failed operation already has.
+---@param traceback? string
+local function explain(traceback)
+  if not fatal or fatal.kind == "pipe" then return end
+  for _, outcome in ipairs(outcomes) do
+    if outcome.error and outcome.error.message == fatal.message then return log.debug(traceback or "") end
+  end
+  log.error(fatal)
+  if traceback then log.debug(traceback) end
+end
+
+local function run_deferred()
+  hooks.deliver()
+  while deferred[1] do
+    hooks.call("a deferred function", table.remove(deferred))
+    hooks.deliver()
+  end
+end
+
+local function note_signal()
+  local number, name = native.signal()
+  signal, stopped = number, number and errors.new("cancelled", "stopped by %s", name) or nil
+end
+
+---Runs `body`, then ends the run: unfinished operations fail, deferred functions run, and hooks fire.
+---@param body function
+---@return integer exit_code
+function run.main(body)
+  rawset(os, "exit", exit)
+  local traceback
+  local succeeded, problem = xpcall(body, function(raised)
+    traceback = debug.traceback("", 2):sub(2)
+    return raised
+  end)
+  local cause = native.cancellation() or not succeeded and errors.from(problem) or nil
+  fatal = not is_exiting() and cause or nil
+  abandon_unfinished(fatal)
+  explain(traceback)
+
+  begin_cleanup()
+  start_once()
+  run_deferred()
+  local flushed, unwritten = pcall(console.flush)
+  if not flushed and verdict() == 0 then hooks.report_trouble("printing", unwritten) end
+  -- The verdict is about to be announced, so a later signal no longer changes it.
+  note_signal()
+  hooks.emit(verdict() == 0 and "success" or "failure", describe_end)
+  hooks.emit("finish", describe_end)
+  run_deferred()
+  return (verdict())
+end
+
+---Drops the record of what has failed so far. For test runners, whose operations fail on purpose.
+function run.forget()
+  abandon_unfinished()
+  outcomes, hooks.trouble = {}, nil
+end
+
+return run

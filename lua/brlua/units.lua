@@ -1,0 +1,71 @@
+-- Sizes, durations and counts as people write and read them.
+local units = {}
+
+local SIZES = { [""] = 1, b = 1 }
+for power, letter in ipairs({ "k", "m", "g", "t" }) do
+  SIZES[letter], SIZES[letter .. "ib"], SIZES[letter .. "b"] = 1024 ^ power, 1024 ^ power, 1000 ^ power
+end
+
+local DURATIONS = { ms = 0.001, s = 1, m = 60, min = 60, h = 3600, d = 86400, w = 604800 }
+
+---"96MiB", "96 mb" or a number of bytes.
+---@param size any
+---@return integer? bytes nil if it is none of these
+function units.parse_size(size)
+  if type(size) == "number" then return math.tointeger(size) end
+  if type(size) ~= "string" then return nil end
+  local digits, unit = size:lower():match("^%s*([%d.]+)%s*(%a*)%s*$")
+  local number = tonumber(digits)
+  return number and SIZES[unit] and math.tointeger(number * SIZES[unit] // 1)
+end
+
+---"1h30m", "500ms" or a number of seconds.
+---@param duration any
+---@return number? seconds nil if it is none of these
+function units.parse_duration(duration)
+  if type(duration) == "number" then return duration end
+  if type(duration) ~= "string" then return nil end
+  if duration:find("^[%d.]+$") then return tonumber(duration) end
+  local seconds = 0
+  local rest, parts = duration:lower():gsub("%s*([%d.]+)%s*(%a+)%s*", function(digits, unit)
+    if not (tonumber(digits) and DURATIONS[unit]) then return nil end
+    seconds = seconds + tonumber(digits) * DURATIONS[unit]
+    return ""
+  end)
+  return rest == "" and parts > 0 and seconds or nil
+end
+
+---@param number integer
+---@return string
+function units.count(number)
+  return (("%d"):format(number):reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^(%-?),", "%1"))
+end
+
+---"1 key", "2,000 keys".
+---@param number integer
+---@param noun string
+---@return string
+function units.counted(number, noun)
+  return ("%s %s%s"):format(units.count(number), noun, number == 1 and "" or "s")
+end
+
+---@param bytes number
+---@return string
+function units.size(bytes)
+  if bytes < 1024 then return ("%d B"):format(bytes // 1) end
+  local names, power = { "KiB", "MiB", "GiB", "TiB", "PiB" }, 1
+  while bytes >= 1024 ^ (power + 1) and power < #names do power = power + 1 end
+  local scaled = bytes / 1024 ^ power
+  return ((scaled < 10 and "%.2f" or scaled < 100 and "%.1f" or "%.0f") .. " %s"):format(scaled, names[power])
+end
+
+---@param seconds number
+---@return string
+function units.duration(seconds)
+  if seconds < 1 then return ("%d ms"):format((seconds * 1000 + 0.5) // 1) end
+  if seconds < 60 then return ("%.1f s"):format(seconds) end
+  if seconds < 3600 then return ("%dm %02ds"):format(seconds // 60, seconds % 60 // 1) end
+  return ("%dh %02dm"):format(seconds // 3600, seconds % 3600 // 60)
+end
+
+return units
