@@ -44,7 +44,7 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c | $(PROTO_SOURCES)
 
 $(BUILD)/generated/%.pb-c.c: proto/%.proto | libraries
 	@mkdir -p $(@D)
-	protoc-c --proto_path=proto --c_out=$(@D) $<
+	@protoc-c --proto_path=proto --c_out=$(@D) $<
 
 # The folders are listed too, so that a module that is removed leaves the binary.
 $(BUILD)/generated/embedded.c: engine/bind/embed.lua $(EMBEDDED_MODULES) $(shell find lua -type d) | libraries

@@ -33,14 +33,16 @@ test-sanitized:
 
 C_FILES := $(sort $(shell find engine spec -name '*.[ch]'))
 SHELL_FILES := .ci/run .ci/install-packages spec/run $(wildcard examples/*.sh)
+PYTHON_FILES := $(sort $(shell find spec -name '*.py'))
 LUALS ?= build/lua-language-server/bin/lua-language-server
 
 lint:
 	@.ci/install-packages build lint
 	@$(PARALLEL) --keep-going --output-sync linters
 
-.PHONY: lint-format lint-warnings lint-lua lint-types lint-shell
-linters: lint-format lint-warnings lint-lua lint-types lint-shell $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+.PHONY: lint-format lint-warnings lint-lua lint-types lint-shell lint-python
+linters: lint-format lint-warnings lint-lua lint-types lint-shell lint-python \
+	$(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -57,6 +59,9 @@ lint-lua:
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
+
+lint-python:
+	@$(if $(PYTHON_FILES),/usr/bin/python3 -m flake8 --max-line-length=120 $(PYTHON_FILES))
 
 lint-types:
 	@if [ -x $(LUALS) ] || [ -n "$$CI" ] || command -v micromamba > /dev/null; then \

@@ -13,6 +13,17 @@ typedef struct {
     br_slice key, value;
 } br_pair;
 
+/* What will remove a pair from its database. All zero is nothing. */
+typedef struct {
+    uint64_t expiry;       /* In Unix seconds. */
+    int64_t lease;         /* The id of an etcd lease. */
+    int64_t lease_seconds; /* For how long that was granted. */
+} br_life;
+
+static inline bool br_life_ends(br_life life) {
+    return life.expiry || life.lease;
+}
+
 /* Owns its bytes. All zero is empty. */
 typedef struct {
     br_buf bytes;
@@ -21,11 +32,13 @@ typedef struct {
     struct {
         uint32_t at, key_size, value_size;
     } pairs[BR_BATCH_PAIRS];
+    size_t life_count; /* The pairs from here on have no end. */
+    br_life lives[BR_BATCH_PAIRS];
 } br_batch;
 
 static inline void br_batch_clear(br_batch *batch) {
     batch->bytes.size = 0;
-    batch->count = 0;
+    batch->count = batch->life_count = 0;
     batch->weight = 0;
 }
 
@@ -57,6 +70,17 @@ BR_MUST_USE static inline br_status br_batch_add(br_batch *batch, br_slice key, 
     batch->pairs[batch->count++].value_size = (uint32_t)value.size;
     batch->bytes.size += key.size + value.size;
     return BR_OK;
+}
+
+static inline br_life br_batch_life(const br_batch *batch, size_t index) {
+    return index < batch->life_count ? batch->lives[index] : (br_life){0};
+}
+
+/* Gives a life to the pair that was added last. */
+static inline void br_batch_set_life(br_batch *batch, br_life life) {
+    if (!br_life_ends(life)) return;
+    while (batch->life_count < batch->count) batch->lives[batch->life_count++] = (br_life){0};
+    batch->lives[batch->count - 1] = life;
 }
 
 /* Yields pairs in ascending key order; one thread at a time. After an error it may only be closed. */

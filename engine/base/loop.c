@@ -39,6 +39,7 @@ typedef struct {
 } loop;
 
 static _Thread_local loop *worker_of;
+static _Thread_local unsigned shields;
 static bool running;
 static void (*on_tick)(void);
 
@@ -158,7 +159,24 @@ br_status br_loop_call(br_call call, void *context, br_error *err) {
 }
 
 br_status br_loop_check(br_error *err) {
-    return check(worker_of, err);
+    return shields ? BR_OK : check(worker_of, err);
+}
+
+br_status br_loop_sleep(double seconds, br_error *err) {
+    for (double end = br_monotonic() + seconds, left; (left = end - br_monotonic()) > 0;) {
+        BR_TRY(br_loop_check(err));
+        struct timespec step = br_timespec(BR_MIN(left, tick_seconds / 2));
+        nanosleep(&step, NULL);
+    }
+    return br_loop_check(err);
+}
+
+void br_loop_shield(void) {
+    shields++;
+}
+
+void br_loop_unshield(void) {
+    shields--;
 }
 
 void br_loop_set_tick(void (*tick)(void)) {

@@ -21,6 +21,14 @@ BR_MUST_USE br_status br_loop_call(br_call call, void *context, br_error *err);
 /* Fails once the run is cancelled or, on a worker, once another task has failed. Long work calls it often. */
 BR_MUST_USE br_status br_loop_check(br_error *err);
 
+/* Waits, unless br_loop_check fails meanwhile. */
+BR_MUST_USE br_status br_loop_sleep(double seconds, br_error *err);
+
+/* Between these two, br_loop_check passes on this thread: for a commit, and for cleaning up after a run that
+ * was stopped. They nest. The grace period still ends a process that is stuck. */
+void br_loop_shield(void);
+void br_loop_unshield(void);
+
 /* `tick` is called on the main thread about ten times a second during br_loop_run. */
 void br_loop_set_tick(void (*tick)(void));
 

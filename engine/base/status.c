@@ -17,6 +17,8 @@ const char *br_status_name(br_status status) {
         [BR_UNSUPPORTED] = "unsupported",
         [BR_LOCKED] = "locked",
         [BR_IN_USE] = "in_use",
+        [BR_UNAVAILABLE] = "unavailable",
+        [BR_DENIED] = "denied",
         [BR_CANCELLED] = "cancelled",
         [BR_TIMEOUT] = "timeout",
         [BR_NOMEM] = "memory",

@@ -10,15 +10,15 @@ static bool is_escape(const char *at) {
     return at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
 }
 
-static br_status decode_escapes(br_path *path, br_error *err) {
-    char *out = path->text;
-    for (const char *at = path->text; *at; out++) {
+static br_status decode_escapes(char *text, br_error *err) {
+    char *out = text;
+    for (const char *at = text; *at; out++) {
         if (!is_escape(at)) {
             *out = *at++;
             continue;
         }
         *out = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-        if (*out == '\0') return br_fail(err, BR_ARGUMENT, "a path cannot hold %%00");
+        if (*out == '\0') return br_fail(err, BR_ARGUMENT, "a URL cannot hold %%00");
         at += 3;
     }
     *out = '\0';
@@ -43,10 +43,11 @@ static void tidy(br_path *path) {
 }
 
 static void spell(br_url *url) {
-    char *out = url->text + sprintf(url->text, "%s://", url->scheme);
+    char *out = url->text + sprintf(url->text, "%s://%s", url->scheme, url->host);
+    if (*url->host && strcmp(url->path.text, "/") == 0) return;
     for (const char *at = url->path.text; *at;) {
         size_t length = br_utf8_length((br_slice){(const uint8_t *)at, strnlen(at, 4)});
-        if (length == 0 || (unsigned char)*at < ' ' || is_escape(at)) {
+        if (length == 0 || (unsigned char)*at < ' ' || is_escape(at) || (*url->host && *at == '?')) {
             out += sprintf(out, "%%%02X", (unsigned char)*at++);
         } else {
             out = mempcpy(out, at, length);
@@ -63,6 +64,28 @@ static br_status make_absolute(const char *text, br_path *out, br_error *err) {
     return br_path_format(out, err, "%s/%s", here.text, text);
 }
 
+/* What lies between "//" and the path: `*login` is the part up to the last "@", or empty. */
+static br_slice split_authority(const char *rest, br_slice *login) {
+    br_slice host = {(const uint8_t *)rest, strcspn(rest, "/?")};
+    const uint8_t *sign = memrchr(host.data, '@', host.size);
+    *login = (br_slice){host.data, sign ? (size_t)(sign - host.data) : 0};
+    return sign ? (br_slice){sign + 1, host.size - login->size - 1} : host;
+}
+
+static br_status parse_remote(const char *rest, br_url *out, br_error *err) {
+    if (rest[1] != '/') return br_fail(err, BR_ARGUMENT, "a URL starts with %s://", out->scheme);
+    br_slice login, host = split_authority(rest + 2, &login);
+    const char *path = (const char *)host.data + host.size;
+    if (host.size >= sizeof out->host)
+        return br_fail(err, BR_ARGUMENT, "the %s:// URL is too long", out->scheme);
+    memcpy(out->host, host.data, host.size);
+    BR_TRY(br_path_format(&out->path, err, "%.*s", (int)strcspn(path, "?"), path));
+    BR_TRY(decode_escapes(out->path.text, err));
+    tidy(&out->path);
+    spell(out);
+    return BR_OK;
+}
+
 br_status br_url_parse(const char *text, const char *directory_scheme, br_url *out, br_error *err) {
     *out = (br_url){0};
     if (text[0] == '\0') return br_fail(err, BR_ARGUMENT, "the path is empty");
@@ -72,8 +95,7 @@ br_status br_url_parse(const char *text, const char *directory_scheme, br_url *o
     } else {
         for (size_t i = 0; i < size; i++) out->scheme[i] = (char)tolower((unsigned char)text[i]);
         if (strcmp(out->scheme, directory_scheme) != 0 && strcmp(out->scheme, "file") != 0) {
-            spell(out);
-            return BR_OK;
+            return parse_remote(text + size + 1, out, err);
         }
         const char *path = text + size + 1;
         /* BR silently drops the first part of such a path, as a host name. */
@@ -81,9 +103,52 @@ br_status br_url_parse(const char *text, const char *directory_scheme, br_url *o
             return br_fail(err, BR_ARGUMENT, "%s needs an absolute path: write %s:///%s, or a bare path",
                            text, out->scheme, path + 2);
         BR_TRY(br_path_format(&out->path, err, "%s", path));
-        BR_TRY(decode_escapes(&out->path, err));
+        BR_TRY(decode_escapes(out->path.text, err));
     }
     snprintf(out->scheme, sizeof out->scheme, "%s", directory_scheme);
+    tidy(&out->path);
+    spell(out);
+    return BR_OK;
+}
+
+static br_status add_decoded(br_parameters *out, br_slice name, br_slice value, br_error *err) {
+    char *plain_name = (char *)br_arena_text(&out->strings, name);
+    char *plain_value = (char *)br_arena_text(&out->strings, value);
+    BR_TRY(br_arena_check(&out->strings, err));
+    BR_TRY(decode_escapes(plain_name, err));
+    BR_TRY(decode_escapes(plain_value, err));
+    for (char *at = plain_name; *at; at++) *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    return br_parameters_add(out, plain_name, plain_value, err);
+}
+
+/* Takes what comes before `separator` off the front of `rest`, with the separator. */
+static br_slice take_until(br_slice *rest, char separator) {
+    const uint8_t *found = memchr(rest->data, separator, rest->size);
+    br_slice taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    size_t used = taken.size + (found != NULL);
+    *rest = (br_slice){rest->data + used, rest->size - used};
+    return taken;
+}
+
+br_status br_url_parameters(const char *text, br_parameters *out, br_error *err) {
+    const char *rest = strstr(text, "://"), *mark = strchr(text, '?');
+    br_slice login = {0};
+    if (rest) split_authority(rest + 3, &login);
+    if (login.size) BR_TRY(add_decoded(out, br_slice_of("user"), take_until(&login, ':'), err));
+    if (login.size) BR_TRY(add_decoded(out, br_slice_of("password"), login, err));
+    for (br_slice query = br_slice_of(mark ? mark + 1 : ""); query.size;) {
+        br_slice value = take_until(&query, '&'), name = take_until(&value, '=');
+        BR_TRY(add_decoded(out, name, value, err));
+    }
+    return BR_OK;
+}
+
+br_status br_url_step(const br_url *url, const char *folder, br_url *out, br_error *err) {
+    *out = *url;
+    if (strcmp(folder, "..") == 0)
+        out->path = br_path_parent(url->path.text);
+    else
+        BR_TRY(br_path_format(&out->path, err, "%s/%s", url->path.text, folder));
     tidy(&out->path);
     spell(out);
     return BR_OK;

@@ -2,14 +2,24 @@
 #pragma once
 
 #include "base/fs.h"
+#include "base/parameters.h"
 
 typedef struct {
-    char scheme[16];              /* Lowercase. */
-    br_path path;                 /* For a directory on this machine: absolute, decoded and tidied. */
-    char text[PATH_MAX * 3 + 32]; /* One spelling for all ways to write it, fit to be shown and stored. */
+    char scheme[16]; /* Lowercase. */
+    char
+        host[2048]; /* As written: a bucket, or host:port,host:port. Empty for a directory on this machine. */
+    br_path path;   /* Decoded, tidied and absolute. */
+    /* One spelling for all ways to write it. It has no user, password or query, so it may be shown and
+     * stored. */
+    char text[PATH_MAX * 4];
 } br_url;
 
 /* `directory_scheme` is the scheme that names a directory on this machine; a bare path and file:// mean the
- * same. Of any other URL only the scheme is kept, since the rest may hold a password. */
+ * same. */
 BR_MUST_USE br_status br_url_parse(const char *text, const char *directory_scheme, br_url *out,
                                    br_error *err);
+/* Adds what br_url_parse leaves out of a URL with a host: "user", "password" and its query. As in BR, names
+ * become lowercase with "-" for "_", and "+" stays a plus sign. */
+BR_MUST_USE br_status br_url_parameters(const char *text, br_parameters *out, br_error *err);
+/* The folder inside it, or for ".." the one above. */
+BR_MUST_USE br_status br_url_step(const br_url *url, const char *folder, br_url *out, br_error *err);

@@ -3,6 +3,7 @@
 #include "base/loop.h"
 
 #define REMEMBERED "brlua.remembered"
+#define PARAMETERS_TYPE "brlua.parameters"
 
 typedef struct {
     lua_CFunction function;
@@ -109,4 +110,31 @@ int br_choice_member(lua_State *L, int index, const char *name, const char *cons
     int choice = push_member(L, index, name, LUA_TSTRING) ? luaL_checkoption(L, -1, NULL, choices) : -1;
     lua_pop(L, 1);
     return choice;
+}
+
+static int free_parameters(lua_State *L) {
+    br_parameters_free(luaL_checkudata(L, 1, PARAMETERS_TYPE));
+    return 0;
+}
+
+const br_parameters *br_check_parameters(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    bool given = !lua_isnoneornil(L, index);
+    if (given) luaL_checktype(L, index, LUA_TTABLE);
+    br_define_handle(L, PARAMETERS_TYPE, (luaL_Reg[]){{NULL, NULL}}, free_parameters);
+    br_parameters *parameters = br_new_handle(L, PARAMETERS_TYPE, sizeof *parameters);
+    if (given) lua_pushnil(L);
+    for (br_error err; given && lua_next(L, index); lua_pop(L, 1)) {
+        luaL_checktype(L, -2, LUA_TSTRING);
+        if (br_parameters_add(parameters, br_check_text(L, -2), br_check_text(L, -1), &err) != BR_OK)
+            br_raise(L, &err);
+    }
+    return parameters;
+}
+
+const br_parameters *br_parameters_member(lua_State *L, int index, const char *name) {
+    lua_getfield(L, index, name);
+    const br_parameters *parameters = br_check_parameters(L, -1);
+    lua_remove(L, -2);
+    return parameters;
 }

@@ -4,7 +4,7 @@
  * engine enters Lua only through br_lua_call. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/parameters.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -64,5 +64,8 @@ const char *br_text_member(lua_State *L, int index, const char *name);
 br_slice br_bytes_member(lua_State *L, int index, const char *name);
 lua_Integer br_integer_member(lua_State *L, int index, const char *name);
 bool br_flag_member(lua_State *L, int index, const char *name);
+/* A table of strings, or nil. Pushes their owner, which must stay on the stack while they are used. */
+const br_parameters *br_check_parameters(lua_State *L, int index);
+const br_parameters *br_parameters_member(lua_State *L, int index, const char *name);
 /* The place of a member's text in a NULL-ended list, or -1 when absent. */
 int br_choice_member(lua_State *L, int index, const char *name, const char *const *choices);

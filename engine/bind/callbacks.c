@@ -66,7 +66,10 @@ static int run_transform(lua_State *L) {
                 lua_replace(L, value);
             }
         }
-        if (kept) add_pair(L, call->out, pair.key, pair.value);
+        if (kept) {
+            add_pair(L, call->out, pair.key, pair.value);
+            br_batch_set_life(call->out, br_batch_life(call->in, *call->at));
+        }
         lua_pop(L, 2);
     }
     return 0;

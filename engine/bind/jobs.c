@@ -101,11 +101,11 @@ static int restore(lua_State *L) {
     const char *target = br_check_text(L, 4);
     int choice = br_choice_member(L, 5, "existing", existing);
     br_codec codec;
-    br_restore_options options = {
-        .target = {br_text_member(L, 5, "wal_dir"), codec_member(L, 5, &codec) ? &codec : NULL},
-        .existing = choice < 0 ? BR_EXISTING_FAIL : (br_existing)choice,
-        .dry_run = br_flag_member(L, 5, "dry_run"),
-        .workers = workers_member(L, 5)};
+    br_restore_options options = {.target = {br_parameters_member(L, 5, "parameters"),
+                                             codec_member(L, 5, &codec) ? &codec : NULL,
+                                             choice < 0 ? BR_EXISTING_FAIL : (br_existing)choice},
+                                  .dry_run = br_flag_member(L, 5, "dry_run"),
+                                  .workers = workers_member(L, 5)};
     scan_list scans = check_scans(L, 3);
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;

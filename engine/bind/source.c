@@ -14,7 +14,7 @@ static int close_source(lua_State *L) {
 
 static int open_database(lua_State *L) {
     const char *url = br_check_text(L, 1);
-    br_source_options options = {.wal_dir = br_text_member(L, 2, "wal_dir")};
+    br_source_options options = {.parameters = br_parameters_member(L, 2, "parameters")};
     br_source **slot = br_new_handle(L, BR_SOURCE_TYPE, sizeof *slot);
     if (lua_getfield(L, 2, "merge") == LUA_TFUNCTION) {
         options.merge = br_lua_merge;
@@ -22,7 +22,7 @@ static int open_database(lua_State *L) {
     }
     lua_setiuservalue(L, -2, 1);
     br_error err;
-    return br_source_open(url, &options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+    return br_source_open(url, options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
 static int open_backup(lua_State *L) {
@@ -50,6 +50,16 @@ static int source_info(lua_State *L) {
     for (size_t i = 0; i < source->warnings.list.count; i++)
         br_json_push(list, br_json_string(source->warnings.list.items[i]), &failed);
     return br_push_json(L, failed ? NULL : info);
+}
+
+static int source_query(lua_State *L) {
+    br_source *source = br_check_handle(L, 1, BR_SOURCE_TYPE);
+    luaL_argcheck(L, source->ops->query, 1, "it answers no questions");
+    const br_parameters *question = br_check_parameters(L, 2);
+    json_object **answer = br_new_json(L);
+    br_error err;
+    return source->ops->query(source, question, answer, &err) == BR_OK ? br_push_json(L, *answer)
+                                                                       : br_raise(L, &err);
 }
 
 static const br_stored *check_stored(lua_State *L) {
@@ -159,8 +169,11 @@ static int next_pair(lua_State *L) {
 }
 
 void br_bind_source(lua_State *L) {
-    static const luaL_Reg source_methods[] = {
-        {"info", source_info}, {"meta", stored_meta}, {"result", stored_result}, {NULL, NULL}};
+    static const luaL_Reg source_methods[] = {{"info", source_info},
+                                              {"query", source_query},
+                                              {"meta", stored_meta},
+                                              {"result", stored_result},
+                                              {NULL, NULL}};
     static const luaL_Reg cursor_methods[] = {{"next", next_pair}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"open_database", open_database},
                                          {"open_backup", open_backup},

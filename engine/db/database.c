@@ -1,30 +1,80 @@
 #include "db/database.h"
 
+#include "base/secret.h"
 #include "db/rocksdb/source.h"
 #include "db/rocksdb/target.h"
+#if __has_include("db/etcd/driver.h")
+#include "db/etcd/driver.h"
+#endif
+#if __has_include("db/tikv/driver.h")
+#include "db/tikv/driver.h"
+#endif
+
+typedef struct {
+    const char *scheme;
+    br_status (*open_source)(const br_url *url, const br_source_options *options, br_source **out,
+                             br_error *err);
+    br_status (*open_target)(const br_url *url, const br_target_options *options, br_target **out,
+                             br_error *err);
+} driver;
+
+static const driver drivers[] = {
+    {"rocksdb", br_rocksdb_source_open, br_rocksdb_target_open},
+#if __has_include("db/etcd/driver.h")
+    {"etcd", br_etcd_source_open, br_etcd_target_open},
+#endif
+#if __has_include("db/tikv/driver.h")
+    {"tikv", br_tikv_source_open, br_tikv_target_open},
+#endif
+};
+
+static br_status find_driver(const char *text, br_url *url, const driver **out, br_error *err) {
+    BR_TRY(br_url_parse(text, "rocksdb", url, err));
+    for (*out = drivers; *out < drivers + BR_COUNT(drivers); ++*out)
+        if (strcmp((*out)->scheme, url->scheme) == 0) return BR_OK;
+    return br_fail(err, BR_UNSUPPORTED,
+                   "%s:// is not a supported database; use a path, rocksdb://, tikv:// or etcd://",
+                   url->scheme);
+}
 
 br_status br_database_parse_url(const char *text, br_url *out, br_error *err) {
-    BR_TRY(br_url_parse(text, "rocksdb", out, err));
-    if (strcmp(out->scheme, "rocksdb") == 0) return BR_OK;
-    return br_fail(err, BR_UNSUPPORTED,
-                   "%s:// is not a supported database; use rocksdb:///path or a bare path", out->scheme);
+    const driver *found;
+    return find_driver(text, out, &found, err);
 }
 
-br_status br_source_open(const char *url, const br_source_options *options, br_source **out, br_error *err) {
-    *out = NULL;
-    br_url parsed;
-    BR_TRY(br_database_parse_url(url, &parsed, err));
-    br_rocksdb *database;
-    BR_TRY(br_rocksdb_open(&parsed, options, BR_MAY_BE_LIVE, &database, err));
-    *out = &database->base;
-    return BR_OK;
+/* The URL's own parameters come before the options. */
+static br_status gather(const char *text, const br_url *url, const br_parameters *given, br_parameters *all,
+                        br_error *err) {
+    if (*url->host) BR_TRY(br_url_parameters(text, all, err));
+    BR_TRY(br_parameters_add_all(all, given, err));
+    const char *password = br_parameter(all, "password");
+    return password ? br_secret_remember(br_slice_of(password), err) : BR_OK;
 }
 
-br_status br_target_open(const char *url, const br_target_options *options, br_target **out, br_error *err) {
+br_status br_source_open(const char *url, br_source_options options, br_source **out, br_error *err) {
     *out = NULL;
     br_url parsed;
-    BR_TRY(br_database_parse_url(url, &parsed, err));
-    return br_rocksdb_target_open(&parsed, options, out, err);
+    const driver *found;
+    BR_TRY(find_driver(url, &parsed, &found, err));
+    br_parameters all = {0};
+    br_status status = gather(url, &parsed, options.parameters, &all, err);
+    options.parameters = &all;
+    if (status == BR_OK) status = found->open_source(&parsed, &options, out, err);
+    br_parameters_free(&all);
+    return status;
+}
+
+br_status br_target_open(const char *url, br_target_options options, br_target **out, br_error *err) {
+    *out = NULL;
+    br_url parsed;
+    const driver *found;
+    BR_TRY(find_driver(url, &parsed, &found, err));
+    br_parameters all = {0};
+    br_status status = gather(url, &parsed, options.parameters, &all, err);
+    options.parameters = &all;
+    if (status == BR_OK) status = found->open_target(&parsed, &options, out, err);
+    br_parameters_free(&all);
+    return status;
 }
 
 void br_target_close(br_target *target) {

@@ -5,8 +5,8 @@
 #include "db/target.h"
 
 BR_MUST_USE br_status br_database_parse_url(const char *text, br_url *out, br_error *err);
-BR_MUST_USE br_status br_source_open(const char *url, const br_source_options *options, br_source **out,
+BR_MUST_USE br_status br_source_open(const char *url, br_source_options options, br_source **out,
                                      br_error *err);
-BR_MUST_USE br_status br_target_open(const char *url, const br_target_options *options, br_target **out,
+BR_MUST_USE br_status br_target_open(const char *url, br_target_options options, br_target **out,
                                      br_error *err);
 void br_target_close(br_target *target); /* Accepts NULL. */

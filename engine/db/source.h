@@ -4,6 +4,7 @@
 #include "base/batch.h"
 #include "base/fs.h"
 #include "base/range.h"
+#include "db/export.h"
 
 typedef struct {
     const char *name;
@@ -34,15 +35,22 @@ typedef struct {
     /* The source and the range's bytes must outlive the cursor. */
     br_status (*read)(br_source *self, size_t family, br_range range, br_cursor **out, br_error *err);
     void (*destroy)(br_source *self);
+
+    /* These may be NULL. */
+    /* Fails if what was read may not be of one point in time after all. Asked just before a commit. */
+    br_status (*confirm)(br_source *self, br_error *err);
+    /* Answers a question of the driver's Lua module. */
+    br_status (*query)(br_source *self, const br_parameters *question, json_object **answer, br_error *err);
 } br_source_ops;
 
 struct br_source {
     const br_source_ops *ops;
-    const char *url;             /* Fit to be shown and stored. */
-    BR_LIST(br_family) families; /* In the order in which a restore must create them. */
-    const char *position;        /* The point in time, in decimal; NULL if unknown. */
-    bool consistent;             /* Whether there is such a point. */
-    bool partial;                /* A backup that holds only part of its own source. */
+    const char *url;              /* Fit to be shown and stored. */
+    BR_LIST(br_family) families;  /* In the order in which a restore must create them. */
+    const char *position;         /* The point in time, in decimal; NULL if unknown. */
+    bool consistent;              /* Whether there is such a point. */
+    bool partial;                 /* A backup that holds only part of its own source. */
+    const br_export_ops *exports; /* NULL unless its servers can write tables. */
     br_names warnings;
     br_arena strings;
     unsigned other_owners;
@@ -61,7 +69,8 @@ typedef br_status (*br_merge_function)(void *context, const br_merge_input *inpu
 
 /* All may be zero. */
 typedef struct {
-    const char *wal_dir;
+    /* The driver's own, from lua/brlua/databases and from the URL. They last only while it opens. */
+    const br_parameters *parameters;
     br_merge_function merge; /* For operators that are not built in. */
     void *merge_context;
 } br_source_options;

@@ -1,19 +1,30 @@
-/* A database being restored into. Opening one changes nothing, and destroying one before `commit` leaves its
- * data as it was. */
+/* A database being restored into. Opening one changes nothing. */
 #pragma once
 
 #include "db/source.h"
 #include "format/codec.h"
 
+/* What to do when the target already holds keys in the range. No choice deletes a key. */
+typedef enum { BR_EXISTING_FAIL, BR_EXISTING_KEEP, BR_EXISTING_OVERWRITE } br_existing;
+
+/* What one call of `load` has done so far, kept up to date even if it fails. */
+typedef struct {
+    uint64_t written_kvs; /* Known to be in a target that does not stage. */
+    br_totals kept;       /* Pairs not written, because another writer got there first. */
+} br_load_report;
+
 typedef struct br_target br_target;
 typedef struct {
-    /* Gets ready to load. The families that the target lacks will be created in this order. The
-     * list must outlive the target. */
-    br_status (*begin)(br_target *self, const br_names *families, br_error *err);
-    /* Takes all of the cursor's pairs, which replace any with the same keys. `family` indexes the list given
-     * to `begin`. Safe from several threads, for ranges that do not overlap. */
-    br_status (*load)(br_target *self, size_t family, br_cursor *pairs, br_error *err);
-    /* Makes everything loaded visible and durable. */
+    /* Gets ready to load. The families that the target lacks will be created in this order. The list must
+     * outlive the target. `expected` is all that the source holds in the range, and zero if the target
+     * stages. */
+    br_status (*begin)(br_target *self, const br_names *families, br_totals expected, br_error *err);
+    /* Takes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`. Safe
+     * from several threads, for ranges that do not overlap. Pairs that `existing` holds are already left out
+     * where they are to be kept. */
+    br_status (*load)(br_target *self, size_t family, br_range range, br_cursor *pairs,
+                      br_load_report *report, br_error *err);
+    /* Makes everything loaded visible and durable, and checks it where it can. */
     br_status (*commit)(br_target *self, br_error *err);
     void (*destroy)(br_target *self);
 } br_target_ops;
@@ -22,9 +33,15 @@ struct br_target {
     const br_target_ops *ops;
     const char *url;
     br_source *existing; /* What it held when it was opened; NULL for a new database. */
+    /* Its data stays as it was until `commit`. For any other target the source is checked before `begin`. */
+    bool stages;
+    /* Which parts of a br_life it keeps. It is never given a pair whose expiry has passed. */
+    bool keeps_expiry, keeps_leases;
+    br_names warnings; /* Read after `commit`, and freed by the target. */
 };
 
 typedef struct {
-    const char *wal_dir;   /* May be NULL. */
-    const br_codec *codec; /* NULL to suit the target. */
+    const br_parameters *parameters; /* The driver's own, from lua/brlua/databases and from the URL. */
+    const br_codec *codec;           /* NULL to suit the target. */
+    br_existing existing;
 } br_target_options;

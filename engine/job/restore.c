@@ -107,12 +107,13 @@ static br_status load_piece(void *context, size_t index, br_cursor *pairs, br_er
     restore *self = context;
     const br_piece *piece = &self->transfer.pieces.items[index];
     arriving_pairs arriving = {.base = {&ops}, .job = self, .incoming.cursor = pairs};
-    if (self->options->existing == BR_EXISTING_KEEP)
+    if (self->options->target.existing == BR_EXISTING_KEEP)
         BR_TRY(read_existing(self, piece->scan, piece->range, &arriving.present.cursor, err));
     size_t family = (size_t)(piece->scan - self->scans);
     br_status status = self->options->dry_run
                            ? br_drain(&arriving.base, NULL, err)
-                           : self->target->ops->load(self->target, family, &arriving.base, err);
+                           : self->target->ops->load(self->target, family, piece->range, &arriving.base,
+                                                     &(br_load_report){0}, err);
     br_cursor_close(&arriving.base);
     return status;
 }
@@ -125,19 +126,20 @@ static br_status commit(void *context, size_t index, br_error *err) {
 
 static br_status run(restore *self, const char *target_url, br_result *result, br_error *err) {
     const br_restore_options *options = self->options;
-    BR_TRY(br_target_open(target_url, &options->target, &self->target, err));
-    if (options->existing == BR_EXISTING_FAIL) BR_TRY(check_vacant(self, err));
+    BR_TRY(br_target_open(target_url, options->target, &self->target, err));
+    if (options->target.existing == BR_EXISTING_FAIL) BR_TRY(check_vacant(self, err));
     for (size_t i = 0; i < self->scan_count; i++)
         BR_TRY(br_names_add(&self->families, br_slice_of(self->scans[i].family_name), err));
     BR_TRY(
         br_transfer_plan(&self->transfer, self->scans, self->scan_count, options->workers, UINT64_MAX, err));
-    if (!options->dry_run) BR_TRY(self->target->ops->begin(self->target, &self->families, err));
+    if (!options->dry_run)
+        BR_TRY(self->target->ops->begin(self->target, &self->families, (br_totals){0}, err));
     BR_TRY(br_transfer_run(&self->transfer, load_piece, self, result, err));
     /* On a worker, where no signal interrupts it. Once begun, it runs to its end. */
     if (!options->dry_run) BR_TRY(br_loop_run(commit, self->target, 1, 1, err));
 
     br_result_set_totals(result, br_tally_totals(&self->restored));
-    if (options->existing == BR_EXISTING_KEEP) br_result_set_count(result, "kept_kvs", self->kept);
+    if (options->target.existing == BR_EXISTING_KEEP) br_result_set_count(result, "kept_kvs", self->kept);
     if (self->restored.kvs + self->kept == 0)
         br_result_warn(result, br_slice_of("nothing was restored: the backup holds no keys in the range"));
     return BR_OK;

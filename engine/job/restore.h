@@ -4,12 +4,8 @@
 #include "db/target.h"
 #include "job/scan.h"
 
-/* What to do when the target already holds keys in the range. No choice deletes a key. */
-typedef enum { BR_EXISTING_FAIL, BR_EXISTING_KEEP, BR_EXISTING_OVERWRITE } br_existing;
-
 typedef struct {
     br_target_options target;
-    br_existing existing;
     bool dry_run;
     unsigned workers;
 } br_restore_options;

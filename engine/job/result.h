@@ -6,13 +6,6 @@
 #include "repo/catalogue.h"
 #include "repo/objects.h"
 
-#include <stdatomic.h>
-
-typedef struct {
-    atomic_uint_fast64_t weight_done, weight; /* Of the transfer under way. */
-    atomic_uint_fast64_t kvs, bytes;          /* Read since the operation began. */
-} br_progress;
-
 typedef struct {
     br_id id;
     br_progress progress;

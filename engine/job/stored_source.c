@@ -27,7 +27,7 @@ static void destroy(br_source *source) {
     free(source);
 }
 
-static const br_source_ops ops = {split, read_range, destroy};
+static const br_source_ops ops = {.split = split, .read = read_range, .destroy = destroy};
 
 const br_stored *br_source_as_stored(const br_source *source) {
     return source->ops == &ops ? &((const br_stored_source *)source)->stored : NULL;

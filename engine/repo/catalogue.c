@@ -87,8 +87,7 @@ br_status br_catalogue_add(br_catalogue *catalogue, br_catalogue_family *family,
     for (size_t i = place ? place - 1 : 0; i <= place && i < family->files.count; i++)
         if (br_ranges_overlap(family->files.items[i].range, file.range))
             return overlap(family, family->files.items[i].range, file.range, err);
-    file.name = br_arena_text(&catalogue->strings, br_slice_of(file.name));
-    file.range = br_range_copy(&catalogue->strings, file.range);
+    file = br_data_file_copy(&catalogue->strings, file);
     if (!BR_PUSH(&family->files, file)) return br_fail_memory(err);
     MOVE_LAST_TO(&family->files, place, file);
     return br_arena_check(&catalogue->strings, err);

@@ -2,19 +2,8 @@
  * was made, it is entered here, and only here is overlap checked and are totals added up. One thread. */
 #pragma once
 
-#include "base/batch.h"
-#include "base/checksum.h"
 #include "base/list.h"
-#include "base/range.h"
-#include "format/backupmeta.h"
-
-typedef struct {
-    const char *name;
-    br_range range;
-    br_totals totals; /* A crc64xor of 0 was not recorded. */
-    uint64_t size;
-    br_digest sha256;
-} br_data_file;
+#include "format/data_file.h"
 
 typedef struct {
     const char *name;

@@ -23,27 +23,29 @@ static br_status check_vacant(br_storage *storage, br_error *err) {
 /* Removes the data files and seals of one backup, or of all. Only for a directory with no `backupmeta` of
  * theirs. */
 static br_status remove_objects(br_storage *storage, const br_id *only, br_error *err) {
-    br_names names = {0};
-    br_status status = storage->ops->list(storage, &names, err);
-    for (size_t i = 0; status == BR_OK && i < names.list.count; i++) {
+    br_listing found = {0};
+    br_status status = br_storage_list(storage, BR_SHALLOW, &found, err);
+    for (size_t i = 0; status == BR_OK && i < found.list.count; i++) {
         br_id owner;
-        if (br_object_owner(names.list.items[i], &owner) && (!only || strcmp(owner.text, only->text) == 0))
-            status = storage->ops->remove(storage, names.list.items[i], err);
+        const char *name = found.list.items[i].name;
+        if (br_object_owner(name, &owner) && (!only || strcmp(owner.text, only->text) == 0))
+            status = br_storage_remove(storage, name, err);
     }
-    br_names_free(&names);
+    br_listing_free(&found);
     return status;
 }
 
 br_status br_destination_open(br_destination *destination, const char *url, const br_id *id, br_error *err) {
     destination->id = *id;
-    BR_TRY(br_storage_open(url, &destination->storage, err));
+    BR_TRY(br_storage_open(url, NULL, &destination->storage, err));
     br_storage *storage = destination->storage;
     /* Once to leave a refused directory untouched, and once when nobody else can commit. */
     BR_TRY(check_vacant(storage, err));
-    BR_TRY(storage->ops->lock(storage, err));
+    BR_TRY(storage->ops->lock(storage, BR_LOCK_EXCLUSIVE, err));
     BR_TRY(check_vacant(storage, err));
     destination->owned = true;
-    BR_TRY(storage->ops->remove(storage, BR_FAILURE_NAME, err));
+    BR_TRY(storage->ops->sweep(storage, BR_SHALLOW, err));
+    BR_TRY(br_storage_remove(storage, BR_FAILURE_NAME, err));
     return remove_objects(storage, NULL, err);
 }
 
@@ -62,6 +64,7 @@ static br_status hash_and_pass_on(br_sink *sink, br_slice bytes, br_error *err) 
 br_status br_destination_store(br_destination *destination, br_table_writer *writer, const char *family,
                                br_arena *strings, br_data_file *out, br_error *err) {
     br_object_name name = br_data_file_name(&destination->id, ++destination->files_started, family);
+    *out = (br_data_file){0};
     br_upload *upload;
     BR_TRY(destination->storage->ops->create(destination->storage, name.text, &upload, err));
     hashing_sink sink = {.base = {hash_and_pass_on}, .next = &upload->sink};
@@ -87,7 +90,7 @@ static void take_back_meta(br_destination *destination, br_slice meta) {
     br_error ignored;
     br_status status = br_storage_get(storage, BR_META_NAME, &found, &ignored);
     if (status == BR_OK && br_compare(br_buf_slice(&found), meta) == 0)
-        status = storage->ops->remove(storage, BR_META_NAME, &ignored);
+        status = br_storage_remove(storage, BR_META_NAME, &ignored);
     destination->may_be_committed = status != BR_OK && status != BR_NOT_FOUND;
     br_buf_free(&found);
 }

@@ -17,19 +17,6 @@ static void describe_range(Backup__RawRange *out, const br_catalogue_family *fam
     out->cf = (char *)family->name;
 }
 
-static void describe_file(Backup__File *out, const br_data_file *file, const char *family) {
-    backup__file__init(out);
-    out->name = (char *)file->name;
-    out->sha256 = br_slice_to_proto(br_digest_slice(&file->sha256));
-    out->start_key = br_slice_to_proto(file->range.from);
-    out->end_key = br_slice_to_proto(file->range.to);
-    out->crc64xor = file->totals.crc64xor;
-    out->total_kvs = file->totals.kvs;
-    out->total_bytes = file->totals.bytes;
-    out->cf = (char *)family;
-    out->size = file->size;
-}
-
 br_status br_meta_write(const br_catalogue *catalogue, const char *result, br_buf *out, br_error *err) {
     size_t family_count = catalogue->families.count, file_count = br_catalogue_total(catalogue).files;
     Backup__BackupMeta meta = BACKUP__BACKUP_META__INIT;
@@ -47,8 +34,8 @@ br_status br_meta_write(const br_catalogue *catalogue, const char *result, br_bu
         const br_catalogue_family *family = &catalogue->families.items[i];
         describe_range(meta.raw_ranges[meta.n_raw_ranges++] = &ranges[i], family);
         for (size_t at = 0; at < family->files.count; at++, meta.n_files++)
-            describe_file(meta.files[meta.n_files] = &files[meta.n_files], &family->files.items[at],
-                          family->name);
+            br_data_file_to_proto(&family->files.items[at], family->name,
+                                  meta.files[meta.n_files] = &files[meta.n_files]);
     }
     br_status status = allocated ? br_backupmeta_encode(&meta, out, err) : br_fail_memory(err);
     free(meta.raw_ranges);
@@ -119,26 +106,9 @@ static br_status claim_recorded_ranges(const json_object *families, br_catalogue
     return BR_OK;
 }
 
-static bool stays_inside(const char *name) {
-    for (const char *part = name;; part++) {
-        size_t size = strcspn(part, "/");
-        if (size == 0 || (size == 2 && part[0] == '.' && part[1] == '.')) return false;
-        part += size;
-        if (!*part) return true;
-    }
-}
-
 static br_status enter_file(const Backup__File *file, br_catalogue *catalogue, br_error *err) {
-    br_data_file entry = {.name = file->name,
-                          .range = {br_slice_from_proto(file->start_key), br_slice_from_proto(file->end_key)},
-                          .totals = {file->total_kvs, file->total_bytes, file->crc64xor},
-                          .size = file->size};
-    br_quoted name = br_quote(br_slice_of(file->name));
-    if (!stays_inside(file->name))
-        return br_fail(err, BR_CORRUPT, "it names %s, outside the backup", name.text);
-    if (file->sha256.len != sizeof entry.sha256.bytes)
-        return br_fail(err, BR_CORRUPT, "%s has no SHA-256", name.text);
-    memcpy(entry.sha256.bytes, file->sha256.data, sizeof entry.sha256.bytes);
+    br_data_file entry;
+    BR_TRY(br_data_file_from_proto(file, &entry, err));
     br_catalogue_family *family;
     BR_TRY(family_of(catalogue, file->cf, &family, err));
     return br_catalogue_add(catalogue, family, entry, err);

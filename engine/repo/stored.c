@@ -27,14 +27,14 @@ static br_status explain_absence(br_storage *storage, br_error *err) {
     return br_error_status(err);
 }
 
-static br_status check_seals(br_stored *stored, br_slice meta, br_names *names, br_buf *found,
+static br_status check_seals(br_stored *stored, br_slice meta, br_listing *names, br_buf *found,
                              br_error *err) {
     br_seal expected;
     BR_TRY(br_seal_of(meta, &expected, err));
-    BR_TRY(stored->storage->ops->list(stored->storage, names, err));
+    BR_TRY(br_storage_list(stored->storage, BR_SHALLOW, names, err));
     const char *mismatch = NULL;
     for (size_t i = 0; i < names->list.count && !stored->sealed; i++) {
-        const char *name = names->list.items[i];
+        const char *name = names->list.items[i].name;
         br_id owner;
         if (!br_starts_with(br_slice_of(name), BR_SEAL_PREFIX) || !br_object_owner(name, &owner)) continue;
         BR_TRY(br_storage_get(stored->storage, name, found, err));
@@ -47,10 +47,10 @@ static br_status check_seals(br_stored *stored, br_slice meta, br_names *names, 
 
 static br_status read_meta(br_stored *stored, br_slice bytes, br_error *err) {
     if (bytes.size == 0) return br_fail(err, BR_CORRUPT, "it is empty");
-    br_names names = {0};
+    br_listing names = {0};
     br_buf seal = {0};
     br_status status = check_seals(stored, bytes, &names, &seal, err);
-    br_names_free(&names);
+    br_listing_free(&names);
     br_buf_free(&seal);
     BR_TRY(status);
     BR_TRY(br_backupmeta_decode(bytes, &stored->meta, err));
@@ -63,7 +63,7 @@ static br_status read_meta(br_stored *stored, br_slice bytes, br_error *err) {
 }
 
 br_status br_stored_open(br_stored *stored, const char *url, br_error *err) {
-    BR_TRY(br_storage_open(url, &stored->storage, err));
+    BR_TRY(br_storage_open(url, NULL, &stored->storage, err));
     br_buf bytes = {0};
     br_status status = br_storage_get(stored->storage, BR_META_NAME, &bytes, err);
     if (status == BR_NOT_FOUND)

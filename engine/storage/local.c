@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -14,28 +15,27 @@
 
 typedef struct {
     br_storage base;
-    const char *path;
-    br_arena strings;
+    br_url url;
     mode_t access;
-    int directory, lock; /* Open while the lock is held, else -1. */
+    int lock; /* Or -1. */
+    br_path lock_path;
 } local_storage;
 
 typedef struct {
     br_upload base;
-    const local_storage *storage;
     int fd;
     bool published;
     off_t size, written_back;
-    br_path name, unfinished_name;
+    br_path path, unfinished_path;
 } local_upload;
 
-static br_status fail_on(const local_upload *upload, const char *action, br_error *err) {
-    return br_fail_errno(err, "%s %s/%s", action, upload->storage->path, upload->name.text);
+static br_status path_of(const br_storage *storage, const char *name, br_path *out, br_error *err) {
+    return br_path_format(out, err, "%s/%s", ((const local_storage *)storage)->url.path.text, name);
 }
 
 static br_status upload_write(br_sink *sink, br_slice bytes, br_error *err) {
     local_upload *self = (local_upload *)sink;
-    if (!br_write_all(self->fd, bytes)) return fail_on(self, "write", err);
+    if (!br_write_all(self->fd, bytes)) return br_fail_errno(err, "write %s", self->path.text);
     self->size += (off_t)bytes.size;
     if (self->size - self->written_back >= (off_t)WRITEBACK_STEP) {
         /* Only a hint: without a WAIT flag it consumes no error, so fsync still reports them all. */
@@ -47,42 +47,48 @@ static br_status upload_write(br_sink *sink, br_slice bytes, br_error *err) {
 
 static br_status upload_commit(br_upload *upload, br_error *err) {
     local_upload *self = (local_upload *)upload;
-    int directory = self->storage->directory;
-    if (fsync(self->fd) != 0) return fail_on(self, "sync", err);
+    const char *path = self->path.text;
+    if (fsync(self->fd) != 0) return br_fail_errno(err, "sync %s", path);
     posix_fadvise(self->fd, 0, 0, POSIX_FADV_DONTNEED); /* The database has better uses for the page cache. */
     int closed = close(self->fd);
     self->fd = -1;
-    if (closed != 0) return fail_on(self, "close", err);
-    if (!br_rename_new(directory, self->unfinished_name.text, self->name.text)) {
-        if (errno != EEXIST) return fail_on(self, "rename", err);
-        return br_fail(err, BR_EXISTS, "%s/%s already exists", self->storage->path, self->name.text);
-    }
+    if (closed != 0) return br_fail_errno(err, "close %s", path);
+    if (!br_rename_new(AT_FDCWD, self->unfinished_path.text, path))
+        return errno == EEXIST ? br_fail(err, BR_EXISTS, "%s already exists", path)
+                               : br_fail_errno(err, "rename %s", path);
     self->published = true;
-    return fsync(directory) == 0 ? BR_OK : br_fail_errno(err, "sync %s", self->storage->path);
+    return br_sync_directory(br_path_parent(path).text, err);
 }
 
 static void upload_destroy(br_upload *upload) {
     local_upload *self = (local_upload *)upload;
     if (self->fd >= 0) close(self->fd);
-    if (!self->published) unlinkat(self->storage->directory, self->unfinished_name.text, 0);
+    if (!self->published) unlink(self->unfinished_path.text);
     free(self);
 }
 
-static br_status start_upload(local_upload *upload, const char *name, br_error *err) {
-    BR_TRY(br_path_format(&upload->name, err, "%s", name));
-    BR_TRY(br_path_format(&upload->unfinished_name, err, "%s" UNFINISHED_SUFFIX, name));
-    upload->fd = openat(upload->storage->directory, upload->unfinished_name.text,
-                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, upload->storage->access & 0666);
-    return upload->fd >= 0 ? BR_OK : fail_on(upload, "create", err);
+static br_status start_upload(const local_storage *storage, local_upload *upload, const char *name,
+                              br_error *err) {
+    BR_TRY(path_of(&storage->base, name, &upload->path, err));
+    BR_TRY(br_make_directories(storage->url.path.text, storage->access, err));
+    BR_TRY(br_make_directories(br_path_parent(upload->path.text).text, storage->access, err));
+    /* Another run may be writing the same name, or may have died doing so. */
+    for (unsigned try = 0;; try++) {
+        BR_TRY(
+            br_path_format(&upload->unfinished_path, err, "%s.%u" UNFINISHED_SUFFIX, upload->path.text, try));
+        upload->fd = open(upload->unfinished_path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                          storage->access & 0666);
+        if (upload->fd >= 0) return BR_OK;
+        if (errno != EEXIST) return br_fail_errno(err, "create %s", upload->path.text);
+    }
 }
 
 static br_status local_create(br_storage *storage, const char *name, br_upload **out, br_error *err) {
     *out = NULL;
     local_upload *upload = malloc(sizeof *upload);
     if (!upload) return br_fail_memory(err);
-    *upload = (local_upload){.base = {{upload_write}, upload_commit, upload_destroy},
-                             .storage = (local_storage *)storage};
-    br_status status = start_upload(upload, name, err);
+    *upload = (local_upload){.base = {{upload_write}, upload_commit, upload_destroy}};
+    br_status status = start_upload((local_storage *)storage, upload, name, err);
     if (status == BR_OK)
         *out = &upload->base;
     else
@@ -90,49 +96,112 @@ static br_status local_create(br_storage *storage, const char *name, br_upload *
     return status;
 }
 
+static br_status refuse_file(const br_storage *storage, br_error *err) {
+    const char *path = ((const local_storage *)storage)->url.path.text;
+    struct stat info;
+    if (stat(path, &info) != 0 || S_ISDIR(info.st_mode)) return BR_OK;
+    return br_fail(err, BR_ARGUMENT, "%s is a file; name the backup's directory", path);
+}
+
 static br_status local_open(br_storage *storage, const char *name, br_file **out, br_error *err) {
     *out = NULL;
-    const local_storage *self = (local_storage *)storage;
-    struct stat info;
-    if (stat(self->path, &info) == 0 && !S_ISDIR(info.st_mode))
-        return br_fail(err, BR_ARGUMENT, "%s is a file; name the backup's directory", self->path);
     br_path path;
-    BR_TRY(br_path_format(&path, err, "%s/%s", self->path, name));
+    BR_TRY(refuse_file(storage, err));
+    BR_TRY(path_of(storage, name, &path, err));
     return br_file_open_at(AT_FDCWD, path.text, out, err);
 }
 
-static br_status local_list(br_storage *storage, br_names *names, br_error *err) {
-    const local_storage *self = (local_storage *)storage;
-    int fd;
-    if (br_open_directory(self->path, &fd, err) != BR_OK)
-        return err->status == BR_NOT_FOUND ? BR_OK : err->status;
-    br_status status = br_list_directory(fd, names, err);
-    close(fd);
-    return status == BR_OK ? BR_OK : br_wrap(err, "%s", self->path);
+static bool is_unfinished(const char *name) {
+    const char *suffix = strrchr(name, '.');
+    return suffix && strcmp(suffix, UNFINISHED_SUFFIX) == 0;
 }
 
-static br_status local_remove(br_storage *storage, const char *name, br_error *err) {
-    const local_storage *self = (local_storage *)storage;
-    if (unlinkat(self->directory, name, 0) == 0 || errno == ENOENT) return BR_OK;
-    return br_fail_errno(err, "remove %s/%s", self->path, name);
+/* Lists either the objects or the unfinished uploads. Links to folders are not followed. */
+static br_status walk(const br_storage *storage, br_depth depth, bool unfinished, br_listing *out,
+                      br_error *err) {
+    br_path root;
+    BR_TRY(refuse_file(storage, err));
+    BR_TRY(path_of(storage, ".", &root, err));
+    FTS *tree = fts_open((char *[]){root.text, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!tree) return br_fail_errno(err, "list %s", storage->url);
+    br_status status = BR_OK;
+    for (FTSENT *entry; status == BR_OK && (errno = 0, entry = fts_read(tree));) {
+        int kind = entry->fts_info;
+        bool foreign = strcmp(entry->fts_name, "lost+found") == 0;
+        if (kind == FTS_D && entry->fts_level > 0 && (depth == BR_SHALLOW || foreign)) {
+            fts_set(tree, entry, FTS_SKIP);
+        } else if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) {
+            errno = entry->fts_errno;
+            if (errno != ENOENT) status = br_fail_errno(err, "list %s", entry->fts_path);
+        } else if (kind != FTS_D && kind != FTS_DP && is_unfinished(entry->fts_name) == unfinished) {
+            struct stat info = *entry->fts_statp;
+            if (kind == FTS_SL && stat(entry->fts_path, &info) != 0) info = *entry->fts_statp;
+            br_object object = {entry->fts_path + strlen(root.text) + 1, (uint64_t)info.st_size,
+                                info.st_mtime};
+            status = br_listing_add(out, object, err);
+        }
+    }
+    if (status == BR_OK && errno) status = br_fail_errno(err, "list %s", storage->url);
+    fts_close(tree);
+    return status;
 }
 
-static br_status take_lock(local_storage *self, br_error *err) {
+static br_status local_list(br_storage *storage, br_depth depth, br_listing *out, br_error *err) {
+    return walk(storage, depth, false, out, err);
+}
+
+static bool share_folder(const char *a, const char *b) {
+    const char *slash = strrchr(a, '/');
+    size_t size = slash ? (size_t)(slash - a) + 1 : 0;
+    return strncmp(a, b, size) == 0 && !strchr(b + size, '/');
+}
+
+static br_status local_remove(br_storage *storage, const char *const *names, size_t count, br_error *err) {
+    bool changed = false;
+    for (size_t i = 0; i < count; i++) {
+        br_path path;
+        BR_TRY(path_of(storage, names[i], &path, err));
+        if (unlink(path.text) == 0)
+            changed = true;
+        else if (errno != ENOENT)
+            return br_fail_errno(err, "remove %s", path.text);
+        if (!changed || (i + 1 < count && share_folder(names[i], names[i + 1]))) continue;
+        changed = false;
+        br_path folder = br_path_parent(path.text);
+        BR_TRY(br_sync_directory(folder.text, err));
+        if (strchr(names[i], '/'))
+            rmdir(folder.text); /* As in an object store, a folder goes with its last object. */
+    }
+    return BR_OK;
+}
+
+static br_status local_sweep(br_storage *storage, br_depth depth, br_error *err) {
+    br_listing found = {0};
+    br_status status = walk(storage, depth, true, &found, err);
+    for (size_t i = 0; status == BR_OK && i < found.list.count; i++)
+        status = local_remove(storage, &found.list.items[i].name, 1, err);
+    br_listing_free(&found);
+    return status;
+}
+
+static br_status local_lock(br_storage *storage, br_lock_mode mode, br_error *err) {
+    local_storage *self = (local_storage *)storage;
+    const char *path = self->url.path.text;
+    BR_TRY(br_make_directories(path, self->access, err));
+    BR_TRY(path_of(storage, BR_LOCAL_LOCK_NAME, &self->lock_path, err));
     while (self->lock < 0) {
-        int fd = openat(self->directory, BR_LOCAL_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
-                        self->access & 0666);
-        if (fd < 0) return br_fail_errno(err, "write in %s", self->path);
-        if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        int fd = open(self->lock_path.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, self->access & 0666);
+        if (fd < 0) return br_fail_errno(err, "write in %s", path);
+        if (flock(fd, (mode == BR_LOCK_SHARED ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
             if (errno != EWOULDBLOCK)
-                br_error_set_errno(err, "lock %s", self->path);
+                br_error_set_errno(err, "lock %s", path);
             else
-                br_error_set(err, BR_LOCKED, "%s is locked by another run; wait for it to end",
-                             self->base.url);
+                br_error_set(err, BR_LOCKED, "%s is locked by another run; wait for it to end", storage->url);
             close(fd);
             return br_error_status(err);
         }
         /* The last owner may have removed the file between our opening and locking it. */
-        if (br_same_file(fd, "", self->directory, BR_LOCAL_LOCK_NAME))
+        if (br_same_file(fd, "", AT_FDCWD, self->lock_path.text))
             self->lock = fd;
         else
             close(fd);
@@ -140,51 +209,50 @@ static br_status take_lock(local_storage *self, br_error *err) {
     return BR_OK;
 }
 
-static br_status discard_unfinished(br_storage *storage, br_error *err) {
-    br_names names = {0};
-    br_status status = local_list(storage, &names, err);
-    for (size_t i = 0; status == BR_OK && i < names.list.count; i++) {
-        const char *suffix = strrchr(names.list.items[i], '.');
-        if (suffix && strcmp(suffix, UNFINISHED_SUFFIX) == 0)
-            status = local_remove(storage, names.list.items[i], err);
-    }
-    br_names_free(&names);
-    return status;
+static bool holds_lock(const local_storage *self) {
+    return self->lock >= 0 && br_same_file(self->lock, "", AT_FDCWD, self->lock_path.text);
 }
 
-static br_status local_lock(br_storage *storage, br_error *err) {
-    local_storage *self = (local_storage *)storage;
-    BR_TRY(br_make_directories(self->path, self->access, err));
-    BR_TRY(br_open_directory(self->path, &self->directory, err));
-    BR_TRY(take_lock(self, err));
-    return discard_unfinished(storage, err);
+static br_status local_check_lock(br_storage *storage, br_error *err) {
+    if (holds_lock((local_storage *)storage)) return BR_OK;
+    return br_fail(err, BR_LOCKED, "%s or its " BR_LOCAL_LOCK_NAME " was moved or removed during the run",
+                   storage->url);
+}
+
+static br_status local_at(br_storage *storage, const char *folder, br_storage **out, br_error *err) {
+    const local_storage *self = (local_storage *)storage;
+    br_url url;
+    *out = NULL;
+    BR_TRY(br_url_step(&self->url, folder, &url, err));
+    return br_local_storage_open(&url, self->access, out, err);
+}
+
+static br_status local_describe(br_storage *storage, bool with_credentials, br_parameters *out,
+                                br_error *err) {
+    (void)with_credentials;
+    const local_storage *self = (local_storage *)storage;
+    BR_TRY(br_make_directories(self->url.path.text, self->access, err));
+    BR_TRY(br_parameters_add(out, "scheme", "local", err));
+    return br_parameters_add(out, "path", self->url.path.text, err);
 }
 
 static void local_destroy(br_storage *storage) {
     local_storage *self = (local_storage *)storage;
-    if (self->lock >= 0) {
-        unlinkat(self->directory, BR_LOCAL_LOCK_NAME, 0); /* One that stays behind is harmless. */
-        close(self->lock);
-    }
-    if (self->directory >= 0) close(self->directory);
-    br_arena_free(&self->strings);
+    /* The last holder removes the file. One that stays behind is harmless. */
+    if (self->lock >= 0 && flock(self->lock, LOCK_EX | LOCK_NB) == 0 && holds_lock(self))
+        unlink(self->lock_path.text);
+    if (self->lock >= 0) close(self->lock);
     free(self);
 }
 
-br_status br_local_storage_open(const char *path, const char *url, mode_t access, br_storage **out,
-                                br_error *err) {
-    static const br_storage_ops ops = {local_create, local_open, local_list,
-                                       local_remove, local_lock, local_destroy};
+br_status br_local_storage_open(const br_url *url, mode_t access, br_storage **out, br_error *err) {
+    static const br_storage_ops ops = {local_create,   local_open,   local_list,       local_remove,
+                                       local_sweep,    local_lock,   local_check_lock, local_at,
+                                       local_describe, local_destroy};
     *out = NULL;
     local_storage *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
-    *self = (local_storage){.base.ops = &ops, .access = access, .directory = -1, .lock = -1};
-    self->path = br_arena_text(&self->strings, br_slice_of(path));
-    self->base.url = br_arena_text(&self->strings, br_slice_of(url));
-    br_status status = br_arena_check(&self->strings, err);
-    if (status == BR_OK)
-        *out = &self->base;
-    else
-        local_destroy(&self->base);
-    return status;
+    *self = (local_storage){.base = {&ops, self->url.text}, .url = *url, .access = access, .lock = -1};
+    *out = &self->base;
+    return BR_OK;
 }

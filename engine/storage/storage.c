@@ -12,11 +12,12 @@ br_status br_storage_parse_url(const char *text, br_url *out, br_error *err) {
                    out->scheme);
 }
 
-br_status br_storage_open(const char *url, br_storage **out, br_error *err) {
+br_status br_storage_open(const char *url, const br_parameters *options, br_storage **out, br_error *err) {
+    (void)options;
     *out = NULL;
     br_url parsed;
     BR_TRY(br_storage_parse_url(url, &parsed, err));
-    return br_local_storage_open(parsed.path.text, parsed.text, BR_OWNER_ONLY, out, err);
+    return br_local_storage_open(&parsed, BR_OWNER_ONLY, out, err);
 }
 
 void br_storage_close(br_storage *storage) {
@@ -45,4 +46,36 @@ br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_
     if (status != BR_OK) return br_wrap(err, "read %s/%s", storage->url, name);
     out->data[out->size] = '\0'; /* A reservation always leaves a spare byte. */
     return BR_OK;
+}
+
+br_status br_storage_remove(br_storage *storage, const char *name, br_error *err) {
+    return storage->ops->remove(storage, &name, 1, err);
+}
+
+static int compare_objects(const void *a, const void *b) {
+    return strcmp(((const br_object *)a)->name, ((const br_object *)b)->name);
+}
+
+br_status br_storage_list(br_storage *storage, br_depth depth, br_listing *out, br_error *err) {
+    br_listing_free(out);
+    BR_TRY(storage->ops->list(storage, depth, out, err));
+    BR_SORT(&out->list, compare_objects);
+    return BR_OK;
+}
+
+br_status br_listing_add(br_listing *listing, br_object object, br_error *err) {
+    object.name = br_arena_text(&listing->names, br_slice_of(object.name));
+    return BR_PUSH(&listing->list, object) ? br_arena_check(&listing->names, err) : br_fail_memory(err);
+}
+
+const br_object *br_listing_find(const br_listing *listing, const char *name) {
+    if (listing->list.count == 0) return NULL;
+    return bsearch(&(br_object){.name = name}, listing->list.items, listing->list.count, sizeof(br_object),
+                   compare_objects);
+}
+
+void br_listing_free(br_listing *listing) {
+    free(listing->list.items);
+    br_arena_free(&listing->names);
+    *listing = (br_listing){0};
 }

@@ -1,5 +1,5 @@
 /* Where backups are kept: one directory of objects, behind one interface. Safe from any thread, except where
- * a member says otherwise. Messages name the object in full. */
+ * a member says otherwise. A name may hold "/". Messages name the object in full. */
 #pragma once
 
 #include "base/file.h"
@@ -12,22 +12,47 @@ struct br_upload {
     /* Makes the object visible, whole and durable, unless the name is taken: that is BR_EXISTS. After any
      * other failure the object may or may not be there. */
     br_status (*commit)(br_upload *self, br_error *err);
-    /* Discards it unless it was committed. */
+    /* Discards it unless it was committed, even in a run that has been stopped. */
     void (*destroy)(br_upload *self);
 };
+
+typedef struct {
+    const char *name;
+    uint64_t size;
+    int64_t modified; /* In Unix seconds, by the storage's clock. */
+} br_object;
+
+/* All zero is empty. */
+typedef struct {
+    BR_LIST(br_object) list; /* In order of name, from br_storage_list. */
+    br_arena names;
+} br_listing;
+
+typedef enum { BR_SHALLOW, BR_DEEP } br_depth;
+typedef enum { BR_LOCK_SHARED, BR_LOCK_EXCLUSIVE } br_lock_mode;
 
 typedef struct br_storage br_storage;
 typedef struct {
     br_status (*create)(br_storage *self, const char *name, br_upload **out, br_error *err);
     /* BR_NOT_FOUND if there is no such object. The file may outlive the storage. */
     br_status (*open)(br_storage *self, const char *name, br_file **out, br_error *err);
-    /* Adds the names directly in the directory; none if it does not exist. */
-    br_status (*list)(br_storage *self, br_names *names, br_error *err);
-    /* What is not there counts as removed. */
-    br_status (*remove)(br_storage *self, const char *name, br_error *err);
-    /* Makes this run the directory's only writer, until `destroy` or the end of the process, and discards
-     * the unfinished uploads of earlier runs. BR_LOCKED if another run holds it. Call it before `create`. */
-    br_status (*lock)(br_storage *self, br_error *err);
+    /* Adds the directory's objects, and if deep those of its folders; none if it does not exist. */
+    br_status (*list)(br_storage *self, br_depth depth, br_listing *out, br_error *err);
+    /* Durable on return, but in no order. What is not there counts as removed. */
+    br_status (*remove)(br_storage *self, const char *const *names, size_t count, br_error *err);
+    /* Discards the unfinished uploads of dead runs, as far as it may. Only under an exclusive lock. */
+    br_status (*sweep)(br_storage *self, br_depth depth, br_error *err);
+    /* Holds the directory until `destroy`, or until soon after the process dies. BR_LOCKED if another run is
+     * in the way. It fails where nothing can be written. Call it once, from the main thread. */
+    br_status (*lock)(br_storage *self, br_lock_mode mode, br_error *err);
+    /* BR_LOCKED unless the lock has been held without a break, and will be long enough for one more write. */
+    br_status (*check_lock)(br_storage *self, br_error *err);
+    /* A storage for a folder of this one, or for "..". It has the same settings and rate limit, and no lock.
+     */
+    br_status (*at)(br_storage *self, const char *folder, br_storage **out, br_error *err);
+    /* Adds what a server needs to write here itself: "scheme", and then "path", or "bucket", "prefix" and the
+     * parameters of BR's URLs. The contents of a GCS credentials file go in "credentials-blob". */
+    br_status (*describe)(br_storage *self, bool with_credentials, br_parameters *out, br_error *err);
     void (*destroy)(br_storage *self);
 } br_storage_ops;
 
@@ -37,8 +62,9 @@ struct br_storage {
 };
 
 BR_MUST_USE br_status br_storage_parse_url(const char *text, br_url *out, br_error *err);
-/* Chooses the driver. It touches nothing yet. */
-BR_MUST_USE br_status br_storage_open(const char *url, br_storage **out, br_error *err);
+/* Chooses the driver. It touches nothing yet. `options` may be NULL; see lua/brlua/storage.lua. */
+BR_MUST_USE br_status br_storage_open(const char *url, const br_parameters *options, br_storage **out,
+                                      br_error *err);
 void br_storage_close(br_storage *storage); /* Accepts NULL. */
 void br_upload_close(br_upload *upload);    /* Accepts NULL. */
 
@@ -46,3 +72,12 @@ void br_upload_close(br_upload *upload);    /* Accepts NULL. */
 BR_MUST_USE br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err);
 /* The bytes are followed by a NUL. */
 BR_MUST_USE br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_error *err);
+BR_MUST_USE br_status br_storage_remove(br_storage *storage, const char *name, br_error *err);
+
+/* Replaces the contents of `out`. Free it whatever the outcome. */
+BR_MUST_USE br_status br_storage_list(br_storage *storage, br_depth depth, br_listing *out, br_error *err);
+/* Copies the name. */
+BR_MUST_USE br_status br_listing_add(br_listing *listing, br_object object, br_error *err);
+/* NULL if there is none. */
+const br_object *br_listing_find(const br_listing *listing, const char *name);
+void br_listing_free(br_listing *listing);

@@ -1,4 +1,5 @@
 -- A backup in progress: write_sst, set_result and flush_meta.
+local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local json = require("brlua.json")
 local native = require("brlua.native")
@@ -52,7 +53,7 @@ local CUSTOM_LIMIT = 1 << 20
 backup.concurrency = options.integer(1, 256)
 backup.compression = options.choice("zstd", "lz4", "snappy", "none")
 
-backup.schema = options.join(source.schema, {
+local SCHEMA = {
   storage = options.text,
   source = source.rule(false),
   series = options.text,
@@ -61,7 +62,14 @@ backup.schema = options.join(source.schema, {
   compression_level = options.integer(-7, 19),
   concurrency = backup.concurrency,
   file_size = options.size,
-})
+}
+
+---With a URL for a source, the options of br.open count too.
+---@param given any
+---@return brlua.Schema
+function backup.schema(given)
+  return options.join(databases.driver_in(given, "source").source_schema or {}, SCHEMA)
+end
 
 ---@param self brlua.Backup
 ---@param selections table<string, true>
@@ -74,9 +82,6 @@ end
 local function check_combination(checked)
   if checked.compression_level and (checked.compression or "zstd") ~= "zstd" then
     errors.raise("argument", "compression_level is only for zstd")
-  end
-  if (checked.wal_dir or checked.merge) and type(checked.source) ~= "string" then
-    errors.raise("argument", "wal_dir and merge need a source's URL; for an open source, give them to br.open")
   end
 end
 
@@ -100,7 +105,7 @@ function backup.open(started, checked, selected)
 
   -- The source comes first, so that a wrong one leaves the destination alone.
   if type(given) == "string" then
-    given = started:own(source.open(given, { wal_dir = checked.wal_dir, merge = checked.merge }))
+    given = started:own(source.open_checked(given, checked))
   end
   self.source = given
   checked.concurrency = checked.concurrency or native.cores
@@ -115,7 +120,7 @@ end
 function backup.begin(given)
   local started = operation.start("backup")
   return started:attempt(function()
-    return backup.open(started, options.check("br.begin", given, backup.schema, { "storage" }))
+    return backup.open(started, options.check("br.begin", given, backup.schema(given), { "storage" }))
   end)
 end
 

@@ -1,5 +1,6 @@
 -- Whole operations in one call. Each returns its result or raises.
 local backup = require("brlua.backup")
+local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local native = require("brlua.native")
 local operation = require("brlua.operation")
@@ -29,30 +30,36 @@ local source = require("brlua.source")
 
 local jobs = {}
 
----@type table<string, brlua.Schema>
 jobs.schemas = {}
 
-jobs.schemas.backup = options.join(backup.schema, selection.schema, {
-  filter = options.callback,
-  map = options.callback,
-  custom = options.table,
-  guard = options.callback,
-})
+---@param given any
+---@return brlua.Schema
+function jobs.schemas.backup(given)
+  return options.join(backup.schema(given), selection.schema, {
+    filter = options.callback,
+    map = options.callback,
+    custom = options.table,
+    guard = options.callback,
+  }, databases.driver_in(given, "source").selection_schema or {})
+end
 
 jobs.schemas.verify = { storage = source.rule(true), concurrency = backup.concurrency }
 
-jobs.schemas.restore = options.join(jobs.schemas.verify, selection.schema, {
-  target = options.text,
-  existing = options.choice("fail", "keep", "overwrite"),
-  dry_run = options.boolean,
-  wal_dir = options.text,
-  compression = backup.compression,
-})
+---@param given any
+---@return brlua.Schema
+function jobs.schemas.restore(given)
+  return options.join(jobs.schemas.verify, selection.schema, databases.driver_in(given, "target").target_schema or {}, {
+    target = options.text,
+    existing = options.choice("fail", "keep", "overwrite"),
+    dry_run = options.boolean,
+  })
+end
 
 ---@param checked table
 local function describe_selection(checked)
   local from, to = selection.bounds(checked)
-  return selection.describe(checked.cf or {}, from, to, (checked.filter or checked.map) ~= nil)
+  local described = selection.describe(checked.cf or {}, from, to, (checked.filter or checked.map) ~= nil)
+  return checked.tables and described .. " " .. table.concat(checked.tables, " ") or described
 end
 
 ---@param guard function
@@ -72,10 +79,10 @@ end
 function jobs.backup(given)
   local started = operation.start("backup")
   return started:attempt(function()
-    local checked = options.check("br.backup", given, jobs.schemas.backup, { "source", "storage" })
+    local checked = options.check("br.backup", given, jobs.schemas.backup(given), { "source", "storage" })
     local pending = backup.open(started, checked, describe_selection(checked))
     pending:set_result(checked.custom or {})
-    local scans = selection.scans(assert(pending.source), checked)
+    local scans = (assert(pending.source).driver.scans or selection.scans)(pending.source, checked)
     for index = 1, #scans do
       if checked.filter then scans[index] = scans[index]:filter(checked.filter) end
       if checked.map then scans[index] = scans[index]:map(checked.map) end
@@ -106,7 +113,7 @@ end
 ---@return brlua.Result
 function jobs.restore(given)
   return operation.perform("restore", function(started)
-    local checked = options.check("br.restore", given, jobs.schemas.restore, { "storage", "target" })
+    local checked = options.check("br.restore", given, jobs.schemas.restore(given), { "storage", "target" })
     local selected = describe_selection(checked)
     started:locate("target", native.database_url(checked.target))
     started:distinguish(selected .. (checked.dry_run and " dry run" or ""))
@@ -116,6 +123,7 @@ function jobs.restore(given)
     local from, to = selection.bounds(checked)
     local partial = stored:info().partial or #specs < #stored:families() or from .. to ~= ""
     started.handle:set_json("partial", tostring(partial))
+    checked.parameters = databases.driver(checked.target).parameters(checked)
     progress.during(started, native.restore, started.handle, stored:handle(), specs, checked.target, checked)
   end)
 end

@@ -16,6 +16,7 @@
 
 ---@class brlua.native.Source: brlua.native.Handle
 ---@field info fun(self): string JSON
+---@field query fun(self, question: table<string, string>): string JSON
 ---@field meta fun(self): string JSON; only of a backup
 ---@field result fun(self): string? JSON; only of a backup
 

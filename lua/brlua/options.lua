@@ -76,6 +76,16 @@ function options.choice(...)
   end)
 end
 
+---A table of options of its own, which on the command line is a group of dotted flags.
+---@param name string
+---@param schema brlua.Schema
+---@return brlua.Rule
+function options.group(name, schema)
+  return options.rule("a table", function(value)
+    return type(value) == "table" and options.check(name, value, schema) or nil
+  end)
+end
+
 ---A schema with the rules of all the given ones.
 ---@param ... brlua.Schema
 ---@return brlua.Schema

@@ -1,4 +1,5 @@
 -- Sources: a database at a fixed point in time, or a stored backup.
+local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local json = require("brlua.json")
 local native = require("brlua.native")
@@ -27,6 +28,7 @@ local text = require("brlua.text")
 ---@field package described brlua.SourceInfo
 ---@field package has_family table<string, boolean>
 ---@field package is_backup boolean
+---@field driver brlua.Driver internal
 local Source = { __name = "brlua.Source" }
 Source.__index = Source
 
@@ -36,19 +38,16 @@ Source.__index = Source
 
 local source = {}
 
----@type brlua.Schema
-source.schema = { wal_dir = options.text, merge = options.callback }
-
 local SCAN_SCHEMA = options.join(selection.range_schema, { cf = options.text })
 
 ---@param handle brlua.native.Source
----@param is_backup boolean
+---@param driver? brlua.Driver none for a backup
 ---@return brlua.Source
-local function wrap(handle, is_backup)
+local function wrap(handle, driver)
   local described, has_family = json.decode(handle:info()), {}
   for _, name in ipairs(described.families) do has_family[name] = true end
-  local fields = { native = handle, described = described, has_family = has_family, is_backup = is_backup }
-  return setmetatable(fields, Source)
+  local fields = { native = handle, described = described, has_family = has_family, is_backup = not driver }
+  return setmetatable(options.join(fields, { driver = driver or {} }, driver and driver.methods or {}), Source)
 end
 
 ---Opens a database. What it holds is fixed when this returns, whatever its application writes later.
@@ -56,8 +55,16 @@ end
 ---@param given? brlua.OpenOptions
 ---@return brlua.Source
 function source.open(url, given)
-  options.value("br.open: the database's URL", url, options.text)
-  return wrap(native.open_database(url, options.check("br.open", given, source.schema)), false)
+  url = options.value("br.open: the database's URL", url, options.text)
+  return source.open_checked(url, options.check("br.open", given, databases.driver(url).source_schema))
+end
+
+---@param url string
+---@param checked table options that passed the driver's schema, among others
+---@return brlua.Source
+function source.open_checked(url, checked)
+  local driver = databases.driver(url)
+  return wrap(native.open_database(url, { parameters = driver.parameters(checked), merge = checked.merge }), driver)
 end
 
 ---Opens a stored backup.
@@ -67,7 +74,7 @@ end
 function source.load(storage, given)
   options.check("br.load", given, {})
   local handle = native.open_backup(options.value("br.load: the storage's URL", storage, options.text))
-  local loaded = wrap(handle, true) --[[@as brlua.StoredBackup]]
+  local loaded = wrap(handle) --[[@as brlua.StoredBackup]]
   local recorded = handle:result()
   loaded.result, loaded.meta = recorded and json.decode(recorded), json.decode(handle:meta())
   return loaded
@@ -87,6 +94,13 @@ end
 ---@return brlua.native.Source
 function Source:handle()
   return self.native or error(errors.new("argument", "%s is closed; keep it open while it is used", self.described.url))
+end
+
+---Puts a question to the engine's driver. Internal.
+---@param question table<string, string>
+---@return any
+function Source:query(question)
+  return json.decode(self:handle():query(question))
 end
 
 ---@return brlua.SourceInfo

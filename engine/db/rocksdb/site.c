@@ -66,8 +66,10 @@ static br_status clear_staging(const br_site *site, br_error *err) {
 static br_status lock_staging(br_site *site, br_error *err) {
     if (site->staging) return BR_OK;
     br_storage *staging;
-    BR_TRY(br_local_storage_open(site->staging_path.text, "the target", BR_USUAL_ACCESS, &staging, err));
-    br_status status = staging->ops->lock(staging, err);
+    br_url url = site->url; /* Messages name the target. */
+    url.path = site->staging_path;
+    BR_TRY(br_local_storage_open(&url, BR_USUAL_ACCESS, &staging, err));
+    br_status status = staging->ops->lock(staging, BR_LOCK_EXCLUSIVE, err);
     if (status == BR_OK)
         site->staging = staging;
     else

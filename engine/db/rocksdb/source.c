@@ -38,7 +38,8 @@ static void destroy(br_source *source) {
 
 static br_status fix_view(br_rocksdb *self, const char *path, br_liveness liveness, br_error *err) {
     for (int tries = 1;; tries++) {
-        br_status status = br_snapshot_take(&self->snapshot, path, self->options.wal_dir, liveness, err);
+        br_status status = br_snapshot_take(&self->snapshot, path,
+                                            br_parameter(self->options.parameters, "wal-dir"), liveness, err);
         if (status == BR_OK) status = br_replay_wals(&self->snapshot, &self->unflushed, err);
         if (status != BR_CORRUPT || !self->snapshot.live || tries == TRIES_WHILE_LIVE) return status;
         br_unflushed_free(&self->unflushed);
@@ -105,7 +106,7 @@ static br_status load(br_rocksdb *self, const br_url *url, br_liveness liveness,
     BR_TRY(plant_trees(self, err));
     BR_TRY(add_warnings(self, err));
     br_snapshot_release_wals(&self->snapshot);
-    self->options.wal_dir = NULL; /* It was only borrowed. */
+    self->options.parameters = NULL; /* They were only borrowed. */
 
     char position[21];
     snprintf(position, sizeof position, "%" PRIu64, self->unflushed.last_sequence);
@@ -118,7 +119,7 @@ static br_status load(br_rocksdb *self, const br_url *url, br_liveness liveness,
 
 br_status br_rocksdb_open(const br_url *url, const br_source_options *options, br_liveness liveness,
                           br_rocksdb **out, br_error *err) {
-    static const br_source_ops ops = {split, read_range, destroy};
+    static const br_source_ops ops = {.split = split, .read = read_range, .destroy = destroy};
     *out = NULL;
     br_rocksdb *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
@@ -128,5 +129,13 @@ br_status br_rocksdb_open(const br_url *url, const br_source_options *options, b
         return br_wrap(err, "%s", url->text);
     }
     *out = self;
+    return BR_OK;
+}
+
+br_status br_rocksdb_source_open(const br_url *url, const br_source_options *options, br_source **out,
+                                 br_error *err) {
+    br_rocksdb *database;
+    BR_TRY(br_rocksdb_open(url, options, BR_MAY_BE_LIVE, &database, err));
+    *out = &database->base;
     return BR_OK;
 }

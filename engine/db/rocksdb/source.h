@@ -18,3 +18,5 @@ typedef struct {
 /* Release it through `base`. */
 BR_MUST_USE br_status br_rocksdb_open(const br_url *url, const br_source_options *options,
                                       br_liveness liveness, br_rocksdb **out, br_error *err);
+BR_MUST_USE br_status br_rocksdb_source_open(const br_url *url, const br_source_options *options,
+                                             br_source **out, br_error *err);

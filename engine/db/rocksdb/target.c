@@ -23,7 +23,8 @@ typedef struct {
     pthread_mutex_t mutex; /* Guards the loads' lists. */
 } rocksdb_target;
 
-static br_status begin(br_target *target, const br_names *families, br_error *err) {
+static br_status begin(br_target *target, const br_names *families, br_totals expected, br_error *err) {
+    (void)expected;
     rocksdb_target *self = (rocksdb_target *)target;
     self->loads = calloc(families->list.count + 1, sizeof *self->loads);
     if (!self->loads) return br_fail_memory(err);
@@ -63,7 +64,9 @@ static br_status stage_table(rocksdb_target *self, br_family_load *load, br_tabl
     return status;
 }
 
-static br_status load_pairs(br_target *target, size_t family, br_cursor *pairs, br_error *err) {
+static br_status load_pairs(br_target *target, size_t family, br_range range, br_cursor *pairs,
+                            br_load_report *report, br_error *err) {
+    (void)range, (void)report;
     rocksdb_target *self = (rocksdb_target *)target;
     br_family_load *load = &self->loads[family];
     br_table_format format = {
@@ -147,15 +150,16 @@ static void destroy(br_target *target) {
     free(self);
 }
 
-static br_status inspect(rocksdb_target *self, const br_url *url, const char *wal_dir, br_error *err) {
+static br_status inspect(rocksdb_target *self, const br_url *url, const br_parameters *parameters,
+                         br_error *err) {
     if (br_site_open(&self->site, url, err) != BR_OK) return br_wrap(err, "%s", url->text);
     self->base.url = self->site.url.text;
     if (self->site.kind != BR_SITE_DATABASE) {
-        if (!wal_dir) return BR_OK;
+        if (!br_parameter(parameters, "wal-dir")) return BR_OK;
         return br_fail(err, BR_ARGUMENT, "%s is a new database, so it has no --wal-dir to name", url->text);
     }
-    BR_TRY(br_rocksdb_open(url, &(br_source_options){.wal_dir = wal_dir}, BR_KNOWN_STOPPED, &self->existing,
-                           err));
+    BR_TRY(br_rocksdb_open(url, &(br_source_options){.parameters = parameters}, BR_KNOWN_STOPPED,
+                           &self->existing, err));
     self->base.existing = &self->existing->base;
     if (br_library_check(self->existing, err) == BR_OK) return BR_OK;
     return br_wrap(err,
@@ -169,11 +173,11 @@ br_status br_rocksdb_target_open(const br_url *url, const br_target_options *opt
     *out = NULL;
     rocksdb_target *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
-    *self = (rocksdb_target){.base.ops = &ops,
+    *self = (rocksdb_target){.base = {.ops = &ops, .stages = true},
                              .codec_chosen = options->codec != NULL,
                              .codec = options->codec ? *options->codec : BR_CODEC_NONE,
                              .mutex = PTHREAD_MUTEX_INITIALIZER};
-    br_status status = inspect(self, url, options->wal_dir, err);
+    br_status status = inspect(self, url, options->parameters, err);
     if (status == BR_OK)
         *out = &self->base;
     else

@@ -11,13 +11,15 @@ local selection = require("brlua.selection")
 ---@field option? string its name in the API, where that differs
 ---@field required? boolean
 ---@field repeats? boolean
+---@field hidden? boolean accepted, but left out of the help
 
 ---@class brlua.Command
 ---@field summary string one line, for the list of commands
 ---@field description string
 ---@field example string
 ---@field flags brlua.Flag[]
----@field schema brlua.Schema checks the flags' values
+---@field schema brlua.Schema|fun(given: table): brlua.Schema checks the flags' values
+---@field forms? table<string, brlua.Command> chosen by a second word, as in `backup full`
 ---@field only_looks? boolean then it fires no hooks
 ---@field run fun(given: table)
 
@@ -41,11 +43,17 @@ flags.stored = {
   { names = "-s --storage", value = "URL", required = true, help = "The backup: a path or local:///path." },
 }
 
+---Where several have the same names, the first stands.
 ---@param ... brlua.Flag[]
 ---@return brlua.Flag[]
 function flags.join(...)
-  local joined = {}
-  for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
+  local joined, seen = {}, {}
+  for _, list in ipairs({ ... }) do
+    for _, flag in ipairs(list) do
+      if not seen[flag.names] then table.insert(joined, flag) end
+      seen[flag.names] = true
+    end
+  end
   return joined
 end
 
@@ -67,23 +75,66 @@ local function parser_for(name, command)
   for _, flag in ipairs(command.flags) do
     local long, option = names_of(flag)
     local added = flag.value and parser:option(flag.names):argname(flag.value) or parser:flag(flag.names)
-    added:description(flag.help):target(option)
+    added:description(flag.help):target(option):hidden(flag.hidden or false)
+    -- argparse would give each name a line of its own.
+    added._get_label_lines = function() return { flag.names:gsub(" ", ", ") .. " " .. (flag.value or "") } end
     if flag.repeats then added:count("*") else added:overwrite(false) end
     if flag.required then table.insert(usage, long .. " " .. flag.value) end
   end
   return parser:usage(table.concat(usage, " ") .. " [FLAG...]")
 end
 
+local TRUTHS = { ["true"] = true, t = true, ["1"] = true, ["false"] = false, f = false, ["0"] = false }
+
+---Takes out what argparse cannot read: the name of a form, and switches written as BR allows, `--flag=false`.
+---@param command brlua.Command
+---@param words string[]
+---@return string[] rest
+---@return table<string, boolean> switches by option
+---@return string? form
+local function sift(command, words)
+  local known = {}
+  for _, owner in pairs(options.join(command.forms or {}, { [""] = command })) do
+    for _, flag in ipairs(owner.flags) do
+      for name in flag.names:gmatch("%S+") do known[name] = flag end
+    end
+  end
+  local rest, switches, form = {}, {}, nil
+  for index, word in ipairs(words) do
+    local name, value = word:match("^(%-[^=]+)=(.*)$")
+    local flag, previous = known[name], known[words[index - 1]]
+    local is_value = previous and previous.value
+    if not is_value and flag and not flag.value and TRUTHS[value:lower()] ~= nil then
+      switches[select(2, names_of(flag))] = TRUTHS[value:lower()]
+    elseif not is_value and not form and command.forms and command.forms[word] then
+      form = word
+    else
+      table.insert(rest, word)
+    end
+  end
+  return rest, switches, form
+end
+
+---Checks the values, and gathers each dotted group into a table.
 ---@param command brlua.Command
 ---@param given table
 local function check(command, given)
   for _, flag in ipairs(command.flags) do
     local long, option = names_of(flag)
     if flag.repeats and #given[option] == 0 then given[option] = nil end
+    if flag.required and given[option] == nil then errors.raise("usage", "%s is required", long) end
+    local group, member = option:match("^(.-)%.(.*)$")
+    if group and given[option] ~= nil then
+      given[group] = given[group] or {}
+      given[group][member], given[option] = given[option], nil
+    end
+  end
+  local schema = type(command.schema) == "function" and command.schema(given) or command.schema
+  for _, flag in ipairs(command.flags) do
+    local long, option = names_of(flag)
+    option = option:match("^[^.]*")
     if given[option] ~= nil then
-      given[option] = options.value(long, given[option], command.schema[option])
-    elseif flag.required then
-      errors.raise("usage", "%s is required", long)
+      options.value(long, given[option], schema[option] or errors.raise("usage", "%s does not apply here", long))
     end
   end
   if given.prefix and (given.from or given.to) then
@@ -96,13 +147,18 @@ end
 ---@param name string
 ---@param command brlua.Command
 ---@param words string[]
----@return table options
+---@return function work runs the command
 function flags.parse(name, command, words)
-  local understood, given = parser_for(name, command):pparse(words)
+  local rest, switches, form = sift(command, words)
+  if form then name, command = name .. " " .. form, command.forms[form] end
+  local understood, given = parser_for(name, command):pparse(rest)
   local valid, problem = false, not understood and given:gsub("\nDid", "; did") or nil
-  if understood then valid, problem = pcall(check, command, given) end
+  if understood then
+    given = options.join(given, switches)
+    valid, problem = pcall(check, command, given)
+  end
   if not valid then errors.raise("usage", "%s (see brlua %s --help)", errors.from(problem).message, name) end
-  return given
+  return function() command.run(given) end
 end
 
 return flags

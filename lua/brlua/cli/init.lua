@@ -118,8 +118,8 @@ local function plan(invocation)
   local name, path, words = invocation.command, invocation.policy, invocation.words
   if invocation.problem then errors.raise("usage", invocation.problem) end
   if name then
-    local given = flags.parse(name, commands[name], invocation.global.help and { "--help" } or words)
-    return function() commands[name].run(given) end
+    if invocation.global.help then table.insert(words, 1, "--help") end
+    return flags.parse(name, commands[name], words)
   end
   if words[1] and not path then errors.raise("usage", "unknown flag %s (see brlua --help)", text.quote(words[1])) end
   if not path then error(errors.new("usage", "name a policy file or a command (see brlua --help)")) end

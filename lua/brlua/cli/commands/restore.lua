@@ -1,3 +1,4 @@
+local databases = require("brlua.databases")
 local flags = require("brlua.cli.flags")
 local jobs = require("brlua.jobs")
 
@@ -14,10 +15,9 @@ return {
       help = "If the target has keys in the range: fail (the default), keep them or overwrite them.",
     },
     { names = "--dry-run", help = "Read and check everything, but change nothing." },
-    { names = "--wal-dir", value = "DIR", help = "Where the target keeps its *.log files, if elsewhere." },
-    { names = "--compression", value = "CODEC", help = "Of the new tables; by default the target's own, or snappy." },
     flags.concurrency,
-  }, flags.range),
+  }, flags.range, databases.flags("target_flags")),
+  forms = databases.forms("restore"),
   schema = jobs.schemas.restore,
   run = jobs.restore,
 }

@@ -1,0 +1,9 @@
+/* How far an operation has come. Workers add to it, and the main thread shows it. */
+#pragma once
+
+#include <stdatomic.h>
+
+typedef struct {
+    atomic_uint_fast64_t weight_done, weight; /* Of the transfer under way, in any one unit. */
+    atomic_uint_fast64_t kvs, bytes;          /* Read since the operation began. */
+} br_progress;

@@ -1,0 +1,62 @@
+#include "base/timer.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct br_timer {
+    double seconds;
+    br_call renew;
+    void *context;
+    pthread_t thread;
+    sem_t stop;
+    atomic_bool failed;
+    br_error error; /* Fixed once `failed`. */
+};
+
+static void *keep_renewing(void *argument) {
+    br_timer *timer = argument;
+    br_loop_shield();
+    while (!timer->failed) {
+        struct timespec until = br_timespec(br_monotonic() + timer->seconds);
+        if (sem_clockwait(&timer->stop, CLOCK_MONOTONIC, &until) == 0) break;
+        timer->failed = timer->renew(timer->context, &timer->error) != BR_OK;
+    }
+    return NULL;
+}
+
+br_status br_timer_start(double seconds, br_call renew, void *context, br_timer **out, br_error *err) {
+    br_timer *timer = *out = malloc(sizeof *timer);
+    if (!timer) return br_fail_memory(err);
+    *timer = (br_timer){.seconds = seconds, .renew = renew, .context = context};
+    sem_init(&timer->stop, 0, 0);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int refusal = pthread_create(&timer->thread, NULL, keep_renewing, timer);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (refusal == 0) return BR_OK;
+    free(timer);
+    *out = NULL;
+    errno = refusal;
+    return br_fail_errno(err, "start a timer thread");
+}
+
+br_status br_timer_check(br_timer *timer, br_error *err) {
+    if (!timer || !timer->failed) return BR_OK;
+    *err = timer->error;
+    return br_error_status(err);
+}
+
+void br_timer_stop(br_timer *timer) {
+    if (!timer) return;
+    sem_post(&timer->stop);
+    pthread_join(timer->thread, NULL);
+    sem_destroy(&timer->stop);
+    free(timer);
+}

@@ -1,0 +1,48 @@
+/* The capability of a source whose servers write the tables themselves. */
+#pragma once
+
+#include "base/parameters.h"
+#include "base/progress.h"
+#include "format/codec.h"
+#include "format/data_file.h"
+
+typedef struct {
+    size_t family;
+    const br_range *ranges; /* In order, apart and not empty. */
+    size_t range_count;
+    const br_parameters *storage; /* From the storage's `describe`. */
+    br_codec codec;
+    int level;           /* 0 for the codec's own. */
+    uint64_t rate_limit; /* Bytes a second for each server; 0 is none. */
+    br_slice cipher_key; /* For AES-CTR, of 16, 24 or 32 bytes; empty for none. */
+    br_progress *progress;
+} br_export_request;
+
+/* All zero is empty. The caller frees it. */
+typedef struct {
+    BR_LIST(br_data_file) files; /* In key order. */
+    br_arena strings;
+    uint64_t pieces; /* The parts in which the ranges were done, empty ones too. */
+} br_exported;
+
+/* One family of a backup that is about to be committed. Both lists are in key order. */
+typedef struct {
+    const br_range *ranges; /* No two touch. */
+    size_t range_count;
+    const br_data_file *files;
+    size_t file_count;
+} br_export_contents;
+
+struct br_source;
+/* Both run on a worker, one call at a time. */
+typedef struct {
+    /* BR_OK means that the files hold all of the ranges. The caller confirms that they are in storage. */
+    br_status (*write)(struct br_source *self, const br_export_request *request, br_exported *out,
+                       br_error *err);
+    /* Makes the last checks, and sets all of `meta` but its files, raw ranges, result and br_version. What it
+     * points to must last as long as the source. Members set in `facts` go into the result. */
+    br_status (*describe)(struct br_source *self, const br_export_contents *contents,
+                          Backup__BackupMeta *meta, json_object *facts, br_error *err);
+    /* Whether its tables are raw API V1, like brlua's own, so that one backup may hold both. */
+    bool plain;
+} br_export_ops;

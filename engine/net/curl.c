@@ -1,0 +1,84 @@
+#include "net/curl.h"
+
+#include "base/loop.h"
+#include "base/version.h"
+
+#include <pthread.h>
+
+enum { CONNECT_SECONDS = 10, POLL_MILLISECONDS = 50 };
+
+static CURLcode started = CURLE_FAILED_INIT;
+
+static void start_library(void) {
+    started = curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+br_status br_curl_prepare(br_curl *curl, const br_tls *tls, br_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_library);
+    if (started != CURLE_OK) return br_fail(err, BR_IO, "start libcurl: %s", curl_easy_strerror(started));
+    if (!curl->multi) curl->multi = curl_multi_init();
+    if (curl->easy)
+        curl_easy_reset(curl->easy);
+    else
+        curl->easy = curl_easy_init();
+    CURL *easy = curl->easy;
+    if (!easy || !curl->multi) return br_fail_memory(err);
+    curl->detail[0] = '\0';
+    bool failed = curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, curl->detail) ||
+                  curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
+                  curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
+                  curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS) ||
+                  curl_easy_setopt(easy, CURLOPT_USERAGENT, "brlua/" BRLUA_VERSION) ||
+                  (tls->ca && curl_easy_setopt(easy, CURLOPT_CAINFO, tls->ca)) ||
+                  (tls->cert && curl_easy_setopt(easy, CURLOPT_SSLCERT, tls->cert)) ||
+                  (tls->key && curl_easy_setopt(easy, CURLOPT_SSLKEY, tls->key));
+    return failed ? br_fail_memory(err) : BR_OK;
+}
+
+br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err) {
+    const char *detail = *curl->detail ? curl->detail : curl_easy_strerror(code);
+    switch (code) {
+    case CURLE_OK:
+        return BR_OK;
+    case CURLE_OUT_OF_MEMORY:
+        return br_fail_memory(err);
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+        return br_fail(err, BR_ARGUMENT, "%s", detail);
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_LOGIN_DENIED:
+    case CURLE_USE_SSL_FAILED:
+        return br_fail(err, BR_DENIED, "%s", detail);
+    default:
+        /* Under TLS 1.3 a server rejects our certificate only after the handshake. */
+        return br_fail(err, strstr(detail, " alert ") ? BR_DENIED : BR_UNAVAILABLE, "%s", detail);
+    }
+}
+
+static br_status drive(br_curl *curl, br_error *err) {
+    for (;;) {
+        BR_TRY(br_loop_check(err));
+        int left;
+        CURLMcode problem = curl_multi_perform(curl->multi, &left);
+        const CURLMsg *done = curl_multi_info_read(curl->multi, &left);
+        if (done) return br_curl_outcome(curl, done->data.result, err);
+        if (!problem) problem = curl_multi_poll(curl->multi, NULL, 0, POLL_MILLISECONDS, NULL);
+        if (problem) return br_fail(err, BR_IO, "libcurl: %s", curl_multi_strerror(problem));
+    }
+}
+
+br_status br_curl_perform(br_curl *curl, br_error *err) {
+    if (curl_multi_add_handle(curl->multi, curl->easy) != CURLM_OK) return br_fail_memory(err);
+    br_status status = drive(curl, err);
+    curl_multi_remove_handle(curl->multi, curl->easy);
+    return status;
+}
+
+void br_curl_close(br_curl *curl) {
+    curl_easy_cleanup(curl->easy);
+    if (curl->multi) curl_multi_cleanup(curl->multi);
+    *curl = (br_curl){0};
+}

@@ -1,0 +1,27 @@
+/* What all users of libcurl share. Safe from any thread; each handle, one thread at a time. */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <curl/curl.h>
+
+/* Paths of PEM files. All may be NULL: the system's authorities then apply, and no certificate is shown. */
+typedef struct {
+    const char *ca, *cert, *key;
+} br_tls;
+
+/* A handle with a connection cache of its own. All zero is closed. */
+typedef struct {
+    CURL *easy;
+    CURLM *multi;
+    char detail[CURL_ERROR_SIZE];
+} br_curl;
+
+/* Opens it, or clears the options of an open one and keeps its connections. Close it whatever the outcome. */
+BR_MUST_USE br_status br_curl_prepare(br_curl *curl, const br_tls *tls, br_error *err);
+/* Runs the transfer, heeding br_loop_check. */
+BR_MUST_USE br_status br_curl_perform(br_curl *curl, br_error *err);
+/* Sorts a transfer's outcome: BR_DENIED for certificates and logins, BR_UNAVAILABLE where another try may
+ * help. The text never holds the URL. */
+BR_MUST_USE br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err);
+void br_curl_close(br_curl *curl);

@@ -1,0 +1,130 @@
+#include "net/http.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define DEFAULT_BODY_LIMIT (64 * BR_MIB)
+
+typedef struct {
+    br_curl *curl;
+    const br_http_request *request;
+    br_http_reply *reply;
+    struct curl_slist *headers;
+    br_status status; /* Of a callback, which libcurl would only call a write error. */
+    br_error error;
+} exchange;
+
+static br_status keep_header(exchange *self, br_slice line, br_error *err) {
+    br_http_reply *reply = self->reply;
+    if (br_starts_with(line, "HTTP/"))
+        br_parameters_free(&reply->headers); /* Those of a proxy, or of a 100. */
+    while (line.size && isspace(line.data[line.size - 1])) line.size--;
+    char *name = (char *)br_arena_text(&reply->headers.strings, line), *value = strchr(name, ':');
+    BR_TRY(br_arena_check(&reply->headers.strings, err));
+    if (!value) return BR_OK;
+    *value++ = '\0';
+    for (char *at = name; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return br_parameters_add(&reply->headers, name, value + strspn(value, " \t"), err);
+}
+
+static br_status keep_body(exchange *self, br_slice bytes, br_error *err) {
+    br_sink *sink = self->request->sink;
+    curl_easy_getinfo(self->curl->easy, CURLINFO_RESPONSE_CODE, &self->reply->status);
+    if (sink && self->reply->status / 100 == 2) return sink->write(sink, bytes, err);
+    size_t limit = self->request->body_limit ? self->request->body_limit : DEFAULT_BODY_LIMIT;
+    if (bytes.size > limit - self->reply->body.size)
+        return br_fail(err, BR_UNSUPPORTED, "the reply is over the limit of %zu bytes", limit);
+    br_buf_append(&self->reply->body, bytes);
+    return br_buf_check(&self->reply->body, err);
+}
+
+static size_t on_header(char *data, size_t one, size_t size, void *context) {
+    exchange *self = context;
+    self->status = keep_header(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
+    return self->status == BR_OK ? size : 0;
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *context) {
+    exchange *self = context;
+    self->status = keep_body(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
+    return self->status == BR_OK ? size : 0;
+}
+
+static br_status add_header(exchange *self, const char *name, const char *value, br_error *err) {
+    if (strpbrk(name, ":\r\n") || strpbrk(value, "\r\n"))
+        return br_fail(err, BR_ARGUMENT, "the header %s is not one line", br_quote(br_slice_of(name)).text);
+    char *line;
+    if (asprintf(&line, "%s:%s%s", name, *value ? " " : "", value) < 0) return br_fail_memory(err);
+    struct curl_slist *longer = curl_slist_append(self->headers, line);
+    free(line);
+    if (!longer) return br_fail_memory(err);
+    self->headers = longer;
+    return BR_OK;
+}
+
+static br_status add_headers(exchange *self, br_error *err) {
+    const br_parameters *headers = self->request->headers;
+    for (size_t i = 0; headers && i < headers->list.count; i++)
+        BR_TRY(add_header(self, headers->list.items[i].name, headers->list.items[i].value, err));
+    /* Empty ones keep libcurl from adding its own. */
+    BR_TRY(add_header(self, "Expect", "", err));
+    return add_header(self, "Content-Type", "", err);
+}
+
+static bool set_options(exchange *self) {
+    const br_http_request *request = self->request;
+    CURL *easy = self->curl->easy;
+    const char *method = request->method ? request->method : "GET";
+    bool has_body = request->body.size || method[0] == 'P';
+    const void *body = request->body.size ? (const void *)request->body.data : "";
+    return !(
+        curl_easy_setopt(easy, CURLOPT_URL, request->url) ||
+        curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
+        curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
+        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0)) ||
+        (has_body && (curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body) ||
+                      curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size))) ||
+        curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) ||
+        curl_easy_setopt(easy, CURLOPT_HTTPHEADER, self->headers) ||
+        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy) ||
+        curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
+                         request->timeout > 0 ? (long)(request->timeout * 1000) + 1 : 0) ||
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)(request->stall_timeout + 0.999)) ||
+        curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) ||
+        curl_easy_setopt(easy, CURLOPT_HEADERDATA, self) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
+        curl_easy_setopt(easy, CURLOPT_WRITEDATA, self));
+}
+
+static br_status perform(exchange *self, br_error *err) {
+    br_http_reply *reply = self->reply;
+    BR_TRY(br_curl_prepare(self->curl, &self->request->tls, err));
+    BR_TRY(add_headers(self, err));
+    if (!set_options(self)) return br_fail_memory(err);
+    if (br_curl_perform(self->curl, err) != BR_OK) {
+        if (self->status != BR_OK) *err = self->error;
+        return br_error_status(err);
+    }
+    curl_easy_getinfo(self->curl->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    if (!br_buf_reserve(&reply->body, 1)) return br_fail_memory(err);
+    reply->body.data[reply->body.size] = '\0';
+    return BR_OK;
+}
+
+br_status br_http_send(br_curl *curl, const br_http_request *request, br_http_reply *reply, br_error *err) {
+    br_http_reply_free(reply);
+    exchange self = {.curl = curl, .request = request, .reply = reply};
+    br_status status = perform(&self, err);
+    curl_slist_free_all(self.headers);
+    return status;
+}
+
+void br_http_reply_free(br_http_reply *reply) {
+    br_parameters_free(&reply->headers);
+    br_buf_free(&reply->body);
+    reply->status = 0;
+}

@@ -1,0 +1,60 @@
+-- What differs between kinds of database. Each has a module in this folder, named for its URL scheme.
+local modules = require("brlua.modules")
+local native = require("brlua.native")
+local options = require("brlua.options")
+local text = require("brlua.text")
+
+---@class brlua.Driver
+---@field source_schema brlua.Schema the options of br.open
+---@field target_schema brlua.Schema those that br.restore gains
+---@field source_flags brlua.Flag[]
+---@field target_flags brlua.Flag[]
+---@field parameters fun(checked: table): table<string, string> what the engine's driver gets of either
+---@field methods? table<string, function> that its sources gain
+---@field selection_schema? brlua.Schema the options that br.backup gains, for `scans`
+---@field scans? fun(source: brlua.Source, checked: table): brlua.Scan[] what br.backup writes
+---@field forms? fun(command: string): table<string, brlua.Command>? further forms of a command
+
+local databases = {}
+
+---@return table<string, brlua.Driver>
+local function drivers()
+  return modules.under("brlua.databases")
+end
+
+---Raises if there is none.
+---@param url string
+---@return brlua.Driver
+function databases.driver(url)
+  return drivers()[native.database_url(url):match("^[^:]*")]
+end
+
+---The driver for a member of options that have not been checked yet; an empty one unless that is a URL.
+---@param given any
+---@param member "source"|"target"
+---@return brlua.Driver|{}
+function databases.driver_in(given, member)
+  local url = type(given) == "table" and options.text(given[member])
+  return url and databases.driver(url) or {}
+end
+
+---Those of every driver. Drivers may repeat one.
+---@param kind "source_flags"|"target_flags"
+---@return brlua.Flag[]
+function databases.flags(kind)
+  local all, flags = drivers(), {}
+  for _, scheme in ipairs(text.sorted_keys(all)) do
+    table.move(all[scheme][kind], 1, #all[scheme][kind], #flags + 1, flags)
+  end
+  return flags
+end
+
+---@param command string
+---@return table<string, brlua.Command>
+function databases.forms(command)
+  local forms = {}
+  for _, driver in pairs(drivers()) do forms = options.join(forms, driver.forms and driver.forms(command) or {}) end
+  return forms
+end
+
+return databases
