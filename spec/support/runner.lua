@@ -7,12 +7,7 @@ local run = require("brlua.run")
 local spec_file, report_path, counts_path = ...
 local began = native.monotonic()
 package.path = "./?.lua;" .. package.path
-
-local function write_file(path, content)
-  local file = assert(io.open(path, "w"))
-  assert(file:write(content))
-  assert(file:close())
-end
+local shell = require("spec.support.shell")
 
 local function report(handler)
   local failed = handler.failuresCount + handler.errorsCount
@@ -27,8 +22,8 @@ local function report(handler)
       table.insert(lines, ("  failed: %s\n%s%s"):format(problem.name, tostring(problem.message), trace))
     end
   end
-  write_file(report_path, table.concat(lines, "\n") .. "\n")
-  write_file(counts_path, ("%d %d %d\n"):format(handler.successesCount, failed, handler.pendingsCount))
+  shell.write_file(report_path, table.concat(lines, "\n") .. "\n")
+  shell.write_file(counts_path, ("%d %d %d\n"):format(handler.successesCount, failed, handler.pendingsCount))
 end
 
 package.preload["spec.reporter"] = function()
@@ -38,6 +33,7 @@ package.preload["spec.reporter"] = function()
       report(handler)
       -- Operations fail here on purpose, and failed specs are in the report, so neither sets the exit code.
       run.forget()
+      shell.kill_all()
       os.exit(0)
     end)
     return handler

@@ -53,6 +53,39 @@ function shell.remove(path)
   assert(os.execute("rm -rf -- " .. shell.quote(path)))
 end
 
+---@param path string
+---@return boolean
+function shell.exists(path)
+  return lfs.symlinkattributes(path, "mode") ~= nil
+end
+
+---The names in a directory, in order.
+---@param dir string
+---@return string[]
+function shell.list(dir)
+  local names = {}
+  for name in lfs.dir(dir) do
+    if name ~= "." and name ~= ".." then table.insert(names, name) end
+  end
+  table.sort(names)
+  return names
+end
+
+---Calls `condition` until it returns something true, and raises if that takes too long.
+---@param what string what is awaited, for that error
+---@param condition fun(): any
+---@param seconds? number
+---@return any value what `condition` returned
+function shell.wait_until(what, condition, seconds)
+  local deadline = os.time() + (seconds or DEFAULT_TIMEOUT)
+  repeat
+    local value = condition()
+    if value then return value end
+    os.execute("sleep 0.02")
+  until os.time() > deadline
+  error("timed out waiting for " .. what, 2)
+end
+
 local scratch_root = { count = 0 }
 
 -- The janitor waits for its pipe to close, so it cleans up however this process ends.
@@ -94,6 +127,9 @@ end
 local Process = {}
 Process.__index = Process
 
+---@type table<spec.shell.Process, true>
+local in_background = {}
+
 ---`prologue` runs in the shell that then becomes the program.
 local function start(argv, options, folder, prologue)
   local function file(name) return shell.quote(folder .. "/" .. name) end
@@ -103,8 +139,9 @@ local function start(argv, options, folder, prologue)
     table.insert(script, ("exec <%s >%s"):format(file("stdin"), file("stdout")))
   end
   if options.cwd then table.insert(script, "cd " .. shell.quote(options.cwd)) end
-  table.insert(script, "exec " .. with_environment(argv, options.env))
-  local line = ("exec timeout --verbose --signal=KILL %s sh -c %s 2>%s"):format(
+  table.insert(script, "exec setpriv --pdeathsig KILL " .. with_environment(argv, options.env))
+  -- Nothing outlives the specs, however they end.
+  local line = ("exec setpriv --pdeathsig KILL timeout --verbose --signal=KILL %s sh -c %s 2>%s"):format(
     options.timeout or DEFAULT_TIMEOUT, shell.quote(table.concat(script, " && ")), file("timeout"))
   local process = { argv = argv, folder = folder, input = assert(io.popen(line, "w")) }
   process.interactive = options.interactive
@@ -131,10 +168,33 @@ function Process:signal(name)
   return not self.result and os.execute(("kill -s %s %d 2>/dev/null"):format(shell.quote(name), self.pid)) == true
 end
 
+---Whether the program has not ended yet.
+---@return boolean
+function Process:running()
+  local stat <close> = not self.result and io.open(("/proc/%d/stat"):format(self.pid)) or nil
+  local state = stat and (stat:read("a") or ""):match(".*%) (%a)")
+  return state ~= nil and state ~= "Z"
+end
+
+---What the program has written to standard error so far.
+---@return string
+function Process:stderr()
+  return self.result and self.result.stderr or shell.read_file(self.folder .. "/stderr")
+end
+
+---Sends a signal and waits for the program's end.
+---@param name? string "TERM" by default
+---@return spec.shell.Result
+function Process:stop(name)
+  self:signal(name or "TERM")
+  return self:wait()
+end
+
 ---Closes the program's input and waits for its end. An interactive program's unread output must fit a pipe.
 ---@return spec.shell.Result
 function Process:wait()
   if self.result then return self.result end
+  in_background[self] = nil
   local _, how, number = self.input:close()
   local signal = how == "signal" and number or nil
   self.result = {
@@ -151,8 +211,7 @@ function Process:wait()
 end
 
 function Process:__close()
-  self:signal("KILL")
-  self:wait()
+  self:stop("KILL")
 end
 
 ---Runs a program to its end.
@@ -184,7 +243,21 @@ function shell.spawn(argv, options)
   local process = start(argv, options or {}, folder, ("exec >%s && echo $$"):format(shell.quote(fifo)))
   process.output = assert(io.open(fifo, "rb"))
   process.pid = assert(math.tointeger(tonumber(process.output:read("l"))))
+  in_background[process] = true
   return process
+end
+
+---Kills what was spawned and never waited for, which Lua would otherwise wait for as it ends.
+function shell.kill_all()
+  while next(in_background) do pcall(Process.stop, (next(in_background)), "KILL") end
+end
+
+---A digest of the names, links and bytes under a directory, to show that nothing there has changed.
+---@param dir string
+---@return string
+function shell.fingerprint(dir)
+  local script = [[find . -type f -exec sha256sum {} + -o -printf '%y %p %l\n' | LC_ALL=C sort]]
+  return shell.output({ "sh", "-c", script }, { cwd = dir })
 end
 
 return shell
