@@ -1,0 +1,85 @@
+-- The one way to read a file that a person wrote, whatever their editor made of it.
+local errors = require("brlua.errors")
+local text = require("brlua.text")
+
+local textfile = {}
+
+local SIZE_LIMIT = 16 << 20
+
+---A wide encoding shows in its byte-order mark, or in the zero bytes beside its first letters.
+local WIDE_ENCODINGS = {
+  { "UTF-32", "^\255\254\0\0", "^\0\0\254\255", "^[^\0]\0\0\0[^\0]\0\0\0", "^\0\0\0[^\0]\0\0\0[^\0]" },
+  { "UTF-16", "^\255\254", "^\254\255", "^[^\0]\0[^\0]\0", "^\0[^\0]\0[^\0]" },
+}
+
+---@param content string
+---@return string? name
+local function wide_encoding(content)
+  for _, encoding in ipairs(WIDE_ENCODINGS) do
+    for index = 2, #encoding do
+      if content:find(encoding[index]) then return encoding[1] end
+    end
+  end
+end
+
+---@class brlua.TextFile
+---@field what string what errors call it, such as "key file"
+---@field kind? string of the error when it cannot be read as text; "argument" by default
+
+---Its text, without a byte-order mark and with "\n" for each line's end. No error quotes the content.
+---@param path string
+---@param about brlua.TextFile
+---@return string
+function textfile.read(path, about)
+  local function refuse(reason)
+    error(errors.new(about.kind or "argument", "cannot read the %s %s: %s", about.what, text.quote(path), reason))
+  end
+  local file <close>, unopened = io.open(path, "rb")
+  if not file then return refuse(assert(unopened):sub(#path + 3)) end
+  local content, unread = file:read(SIZE_LIMIT + 1)
+  if unread then refuse(unread) end
+  content = content or ""
+  if #content > SIZE_LIMIT then refuse("it is larger than 16 MiB") end
+  local encoding = wide_encoding(content)
+  if encoding then refuse(("it is saved as %s; save it as UTF-8"):format(encoding)) end
+  while content:find("^\239\187\191") do content = content:sub(4) end
+  return (content:gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
+end
+
+---@param content string
+---@return string
+local function trim(content)
+  return content:match("^.*%S", content:find("%S") or #content + 1) or ""
+end
+
+---The one value in a file, such as a key or a token, without the white space around it.
+---@param path string
+---@param about brlua.TextFile
+---@return string
+function textfile.value(path, about)
+  return trim(textfile.read(path, about))
+end
+
+---The lines that are not blank, each without the white space around it.
+---@param path string
+---@param about brlua.TextFile
+---@return { number: integer, text: string }[]
+function textfile.lines(path, about)
+  local lines, number = {}, 0
+  for line in textfile.read(path, about):gmatch("([^\n]*)\n?") do
+    number = number + 1
+    if line:find("%S") then table.insert(lines, { number = number, text = trim(line) }) end
+  end
+  return lines
+end
+
+---Compiles a Lua file, which may start with a "#!" line.
+---@param path string
+---@param about brlua.TextFile
+---@return function? chunk
+---@return string? problem why it does not compile
+function textfile.load(path, about)
+  return load(textfile.read(path, about):gsub("^#[^\n]*", ""), "@" .. path, "t")
+end
+
+return textfile
