@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "../support/rocks/fail.h"
+#include "../../support/rocks/fail.h"
 
 void totals_add_pair(totals *self, const char *key, size_t key_size, const char *value, size_t value_size) {
     uint64_t key_crc = crc64_ecma_refl(0, (const unsigned char *)key, key_size);

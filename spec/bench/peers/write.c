@@ -1,8 +1,8 @@
 /* The two commands that write a database. */
 #include <stdlib.h>
 
-#include "../support/rocks/compaction.h"
-#include "../support/rocks/fail.h"
+#include "../../support/rocks/compaction.h"
+#include "../../support/rocks/fail.h"
 #include "commands.h"
 
 enum { BATCH_BYTES = 256 * 1024 };

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "../support/rocks/fail.h"
+#include "../../support/rocks/fail.h"
 #include "commands.h"
 
 static const char usage[] = "usage: bench generate NEW_DIR PAIRS VALUE_SIZE half|json\n"

@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../support/rocks/database.h"
-#include "../support/rocks/fail.h"
-#include "../support/rocks/options.h"
+#include "../../support/rocks/database.h"
+#include "../../support/rocks/fail.h"
+#include "../../support/rocks/options.h"
 #include "commands.h"
 
 enum { TABLE_BYTES = 96 << 20, READAHEAD_BYTES = 2 << 20, HASH_BUFFER_BYTES = 1 << 20, SHA256_BYTES = 32 };
