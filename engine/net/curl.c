@@ -1,9 +1,11 @@
 #include "net/curl.h"
 
-#include "base/loop.h"
+#include "base/text.h"
 #include "base/version.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum { CONNECT_SECONDS = 10, POLL_MILLISECONDS = 50 };
 
@@ -13,18 +15,26 @@ static void start_library(void) {
     started = curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-br_status br_curl_prepare(br_curl *curl, const br_tls *tls, br_error *err) {
+br_status br_curl_start(br_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
     if (started != CURLE_OK) return br_fail(err, BR_IO, "start libcurl: %s", curl_easy_strerror(started));
-    if (!curl->multi) curl->multi = curl_multi_init();
+    return BR_OK;
+}
+
+br_status br_curl_prepare(br_curl *curl, const br_tls *tls, br_error *err) {
+    BR_TRY(br_curl_start(err));
     if (curl->easy)
         curl_easy_reset(curl->easy);
     else
         curl->easy = curl_easy_init();
     CURL *easy = curl->easy;
-    if (!easy || !curl->multi) return br_fail_memory(err);
+    if (!easy) return br_fail_memory(err);
+    curl->result = CURLE_OK;
     curl->detail[0] = '\0';
+    /* Given authorities replace the system's, and a locked key is an error rather than a prompt. */
+    if (tls->ca) curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    if (tls->cert) curl_easy_setopt(easy, CURLOPT_KEYPASSWD, "");
     bool failed = curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, curl->detail) ||
                   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
                   curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
@@ -58,23 +68,57 @@ br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err) {
     }
 }
 
-static br_status drive(br_curl *curl, br_error *err) {
+static br_status check_multi(CURLMcode problem, br_error *err) {
+    return problem ? br_fail(err, BR_IO, "libcurl: %s", curl_multi_strerror(problem)) : BR_OK;
+}
+
+br_status br_curl_advance(CURLM *multi, br_error *err) {
+    BR_TRY(br_loop_check(err));
+    int running;
+    return check_multi(curl_multi_perform(multi, &running), err);
+}
+
+br_status br_curl_wait(CURLM *multi, br_error *err) {
+    return check_multi(curl_multi_poll(multi, NULL, 0, POLL_MILLISECONDS, NULL), err);
+}
+
+static br_status drive(br_curl *curl, br_call watch, void *context, br_error *err) {
     for (;;) {
-        BR_TRY(br_loop_check(err));
+        BR_TRY(br_curl_advance(curl->multi, err));
         int left;
-        CURLMcode problem = curl_multi_perform(curl->multi, &left);
         const CURLMsg *done = curl_multi_info_read(curl->multi, &left);
-        if (done) return br_curl_outcome(curl, done->data.result, err);
-        if (!problem) problem = curl_multi_poll(curl->multi, NULL, 0, POLL_MILLISECONDS, NULL);
-        if (problem) return br_fail(err, BR_IO, "libcurl: %s", curl_multi_strerror(problem));
+        if (done) {
+            curl->result = done->data.result;
+            return br_curl_outcome(curl, curl->result, err);
+        }
+        if (watch) BR_TRY(watch(context, err));
+        BR_TRY(br_curl_wait(curl->multi, err));
     }
 }
 
-br_status br_curl_perform(br_curl *curl, br_error *err) {
-    if (curl_multi_add_handle(curl->multi, curl->easy) != CURLM_OK) return br_fail_memory(err);
-    br_status status = drive(curl, err);
+br_status br_curl_perform_watched(br_curl *curl, br_call watch, void *context, br_error *err) {
+    if (!curl->multi) curl->multi = curl_multi_init();
+    if (!curl->multi || curl_multi_add_handle(curl->multi, curl->easy)) return br_fail_memory(err);
+    br_status status = drive(curl, watch, context, err);
     curl_multi_remove_handle(curl->multi, curl->easy);
     return status;
+}
+
+br_status br_curl_perform(br_curl *curl, br_error *err) {
+    return br_curl_perform_watched(curl, NULL, NULL, err);
+}
+
+br_status br_curl_add_header(struct curl_slist **headers, const char *name, const char *value,
+                             br_error *err) {
+    if (strpbrk(name, ":\r\n") || strpbrk(value, "\r\n"))
+        return br_fail(err, BR_ARGUMENT, "the header %s is not one line", br_quote(br_slice_of(name)).text);
+    char *line;
+    if (asprintf(&line, "%s:%s%s", name, *value ? " " : "", value) < 0) return br_fail_memory(err);
+    struct curl_slist *longer = curl_slist_append(*headers, line);
+    free(line);
+    if (!longer) return br_fail_memory(err);
+    *headers = longer;
+    return BR_OK;
 }
 
 void br_curl_close(br_curl *curl) {

@@ -1,0 +1,259 @@
+#include "net/grpc_exchange.h"
+
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum { DEFAULT_TIMEOUT = 30, LONGEST_TIMEOUT_MILLISECONDS = 99999999 };
+#define DEFAULT_REPLY_LIMIT (128 * BR_MIB)
+/* With a smaller one, libcurl 7.88 can wait on the socket while it holds unread data. */
+#define RECEIVE_BUFFER (512 * BR_KIB)
+/* Many empty members decode to far more than their bytes, so that has a limit too, in reply limits. */
+enum { DECODED_FACTOR = 8 };
+
+static bool take_header(br_slice *line, const char *name) {
+    size_t size = strlen(name);
+    if (line->size < size || strncasecmp((const char *)line->data, name, size) != 0) return false;
+    while (size < line->size && line->data[size] == ' ') size++;
+    *line = (br_slice){line->data + size, line->size - size};
+    return true;
+}
+
+static int parse_code(br_slice digits) {
+    int code = 0;
+    if (digits.size == 0 || digits.size > 4) return BR_GRPC_NO_STATUS;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (!isdigit(digits.data[i])) return BR_GRPC_NO_STATUS;
+        code = code * 10 + (digits.data[i] - '0');
+    }
+    return code;
+}
+
+static void keep_text(br_grpc_exchange *self, br_slice escaped) {
+    size_t size = 0;
+    for (size_t at = 0; at < escaped.size && size + 1 < sizeof self->text; at++) {
+        const uint8_t *here = escaped.data + at;
+        long byte = *here;
+        if (byte == '%' && escaped.size - at > 2 && isxdigit(here[1]) && isxdigit(here[2])) {
+            byte = strtol((char[]){(char)here[1], (char)here[2], '\0'}, NULL, 16);
+            at += 2;
+        }
+        self->text[size++] = (char)(byte >= ' ' && byte <= '~' ? byte : '?');
+    }
+    self->text[size] = '\0';
+}
+
+/* Trailers come here too. */
+static size_t on_header(char *data, size_t one, size_t size, void *context) {
+    br_grpc_exchange *self = context;
+    br_slice line = {(uint8_t *)data, one * size};
+    while (line.size && isspace(line.data[line.size - 1])) line.size--;
+    if (take_header(&line, "grpc-status:"))
+        self->code = parse_code(line);
+    else if (take_header(&line, "grpc-message:"))
+        keep_text(self, line);
+    else if (take_header(&line, "content-type:"))
+        self->is_grpc = br_starts_with(line, "application/grpc");
+    self->heard = br_monotonic();
+    return size;
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *context) {
+    br_grpc_exchange *self = context;
+    self->heard = br_monotonic();
+    br_slice chunk = {(uint8_t *)data, one * size};
+    return self->is_grpc && br_grpc_frames_add(&self->frames, chunk, &self->refusal) == BR_OK ? size : 0;
+}
+
+/* Left alone, libcurl would replace a dead connection with one that speaks HTTP/1.1, and send again. */
+static curl_socket_t refuse_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address) {
+    (void)context, (void)purpose, (void)address;
+    return CURL_SOCKET_BAD;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the signature. */
+static int on_connected(void *context, char *remote, char *local, int remote_port, int local_port) {
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    ((br_grpc_exchange *)context)->sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static br_status add_headers(br_grpc_exchange *self, const br_parameters *metadata, br_error *err) {
+    BR_TRY(br_curl_add_header(&self->headers, "content-type", "application/grpc", err));
+    BR_TRY(br_curl_add_header(&self->headers, "te", "trailers", err));
+    BR_TRY(br_curl_add_header(&self->headers, "expect", "", err));
+    if (self->timeout > 0 && self->timeout * 1000 < LONGEST_TIMEOUT_MILLISECONDS) {
+        char milliseconds[24];
+        snprintf(milliseconds, sizeof milliseconds, "%ldm", (long)(self->timeout * 1000) + 1);
+        BR_TRY(br_curl_add_header(&self->headers, "grpc-timeout", milliseconds, err));
+    }
+    for (size_t i = 0; metadata && i < metadata->list.count; i++) {
+        br_named_value item = metadata->list.items[i];
+        BR_TRY(br_curl_add_header(&self->headers, item.name, item.value, err));
+    }
+    return BR_OK;
+}
+
+static br_status encode(br_buf *out, const ProtobufCMessage *message, br_error *err) {
+    size_t size = message ? protobuf_c_message_get_packed_size(message) : 0;
+    if (size > INT32_MAX) return br_fail(err, BR_ARGUMENT, "a request of %zu bytes is too large", size);
+    if (!br_buf_reserve(out, BR_GRPC_FRAME_HEADER + size)) return br_fail_memory(err);
+    br_grpc_frame_header(out->data, (uint32_t)size);
+    if (message) protobuf_c_message_pack(message, out->data + BR_GRPC_FRAME_HEADER);
+    out->size = BR_GRPC_FRAME_HEADER + size;
+    return BR_OK;
+}
+
+static bool set_options(br_grpc_exchange *self, const char *method) {
+    CURL *easy = self->curl->easy;
+    char url[sizeof self->origin + 128];
+    snprintf(url, sizeof url, "%s/%s", self->origin.text, method);
+    /* libcurl 7.88 cannot reuse a connection under prior knowledge, nor open one in clear without it. */
+    long version = self->reuses ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE;
+    return !(curl_easy_setopt(easy, CURLOPT_URL, url) ||
+             curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, version) ||
+             curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)!self->reuses) ||
+             (self->reuses && curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, refuse_socket)) ||
+             curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
+             curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER) ||
+             curl_easy_setopt(easy, CURLOPT_POSTFIELDS, self->request.data) ||
+             curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)self->request.size) ||
+             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, self->headers) ||
+             curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) ||
+             curl_easy_setopt(easy, CURLOPT_PREREQDATA, self) ||
+             curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) ||
+             curl_easy_setopt(easy, CURLOPT_HEADERDATA, self) ||
+             curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
+             curl_easy_setopt(easy, CURLOPT_WRITEDATA, self));
+}
+
+br_status br_grpc_exchange_prepare(br_grpc_exchange *self, const br_grpc_request *request, br_error *err) {
+    self->reply_type = request->reply_type;
+    self->frames.limit = request->reply_limit ? request->reply_limit : DEFAULT_REPLY_LIMIT;
+    self->idle_timeout = request->idle_timeout;
+    self->timeout = request->timeout > 0 || request->idle_timeout > 0 ? request->timeout : DEFAULT_TIMEOUT;
+    self->started = self->heard = br_monotonic();
+    self->code = BR_GRPC_NO_STATUS;
+    BR_TRY(encode(&self->request, request->message, err));
+    BR_TRY(add_headers(self, request->metadata, err));
+    return set_options(self, request->method) ? BR_OK : br_fail_memory(err);
+}
+
+br_status br_grpc_exchange_check_time(const br_grpc_exchange *self, br_error *err) {
+    double now = br_monotonic();
+    if (self->timeout > 0 && now > self->started + self->timeout)
+        return br_fail(err, BR_UNAVAILABLE, "no answer within %.3g s", self->timeout);
+    if (self->idle_timeout > 0 && now > self->heard + self->idle_timeout)
+        return br_fail(err, BR_UNAVAILABLE, "silent for %.3g s", self->idle_timeout);
+    return BR_OK;
+}
+
+typedef struct {
+    br_arena *arena;
+    size_t left;
+} allowance;
+
+/* The arena stays aligned because it holds nothing else. */
+static void *allocate(void *context, size_t size) {
+    allowance *from = context;
+    size = (size + 7) / 8 * 8;
+    if (size > from->left) return NULL;
+    from->left -= size;
+    return br_arena_take(from->arena, size);
+}
+
+static void release(void *context, void *memory) {
+    (void)context, (void)memory;
+}
+
+static const char *address_of(const br_grpc_exchange *self) {
+    return strrchr(self->origin.text, '/') + 1;
+}
+
+br_status br_grpc_exchange_decode(const br_grpc_exchange *self, br_grpc_reply *reply, br_error *err) {
+    if (!self->reply_type) return BR_OK;
+    allowance from = {&reply->decoded, DECODED_FACTOR * BR_MAX(self->frames.limit, BR_MIB)};
+    ProtobufCAllocator allocator = {allocate, release, &from};
+    reply->message =
+        protobuf_c_message_unpack(self->reply_type, &allocator, reply->bytes.size, reply->bytes.data);
+    BR_TRY(br_arena_check(&reply->decoded, err));
+    if (reply->message) return BR_OK;
+    return br_fail(err, BR_CORRUPT, "%s: the reply is not a valid %s", address_of(self),
+                   self->reply_type->short_name);
+}
+
+static br_status status_of(int code) {
+    switch (code) {
+    case BR_GRPC_INVALID_ARGUMENT:
+    case BR_GRPC_FAILED_PRECONDITION:
+    case BR_GRPC_OUT_OF_RANGE:
+        return BR_ARGUMENT;
+    case BR_GRPC_NOT_FOUND:
+        return BR_NOT_FOUND;
+    case BR_GRPC_ALREADY_EXISTS:
+        return BR_EXISTS;
+    case BR_GRPC_PERMISSION_DENIED:
+    case BR_GRPC_UNAUTHENTICATED:
+        return BR_DENIED;
+    case BR_GRPC_UNIMPLEMENTED:
+        return BR_UNSUPPORTED;
+    case BR_GRPC_DATA_LOSS:
+        return BR_CORRUPT;
+    default:
+        return BR_UNAVAILABLE;
+    }
+}
+
+static br_status judge(const br_grpc_exchange *self, br_status transfer, br_error *err) {
+    long http = 0;
+    curl_easy_getinfo(self->curl->easy, CURLINFO_RESPONSE_CODE, &http);
+    if (self->refusal.status != BR_OK) {
+        *err = self->refusal;
+        return br_error_status(err);
+    }
+    /* A server that refuses a request early may reset the stream after its verdict. */
+    if (self->code > 0 && *self->text) return br_fail(err, status_of(self->code), "%s", self->text);
+    if (self->code > 0) return br_fail(err, status_of(self->code), "gRPC status %d", self->code);
+    if (http && (http != 200 || !self->is_grpc))
+        return br_fail(err, http >= 500 || http == 429 ? BR_UNAVAILABLE : BR_UNSUPPORTED,
+                       "the answer is HTTP %ld, not gRPC; check the address", http);
+    if (transfer == BR_UNAVAILABLE && self->reuses && self->sent && !http && self->curl->result)
+        return br_fail(err, transfer, "the connection was lost");
+    if (transfer != BR_OK) return transfer;
+    if (self->code != BR_GRPC_OK || br_grpc_frames_has_part(&self->frames))
+        return br_fail(err, BR_UNAVAILABLE, "the reply was cut short");
+    return BR_OK;
+}
+
+br_status br_grpc_exchange_verdict(const br_grpc_exchange *self, br_status transfer, br_grpc_reply *reply,
+                                   br_error *err) {
+    if (transfer == BR_CANCELLED || transfer == BR_TIMEOUT) return transfer;
+    if (judge(self, transfer, err) == BR_OK) {
+        reply->code = BR_GRPC_OK;
+        return BR_OK;
+    }
+    if (self->code > 0) reply->code = self->code;
+    if (self->frames.too_large) reply->code = BR_GRPC_TOO_LARGE;
+    memcpy(reply->text, self->text, sizeof reply->text);
+    return br_wrap(err, "%s", address_of(self));
+}
+
+void br_grpc_exchange_free(br_grpc_exchange *self) {
+    br_buf_free(&self->request);
+    br_buf_free(&self->frames.bytes);
+    curl_slist_free_all(self->headers);
+    self->headers = NULL;
+}
+
+void br_grpc_reply_clear(br_grpc_reply *reply) {
+    br_arena_free(&reply->decoded);
+    *reply = (br_grpc_reply){.code = BR_GRPC_NO_STATUS, .buffer = reply->buffer};
+    reply->buffer.size = 0;
+}
+
+void br_grpc_reply_free(br_grpc_reply *reply) {
+    br_grpc_reply_clear(reply);
+    br_buf_free(&reply->buffer);
+}

@@ -1,0 +1,49 @@
+/* One gRPC call on one libcurl handle: what single calls and streams share. Only for engine/net. */
+#pragma once
+
+#include "net/curl.h"
+#include "net/grpc.h"
+#include "net/grpc_frames.h"
+
+/* Where a call goes: "http://host:port" or "https://host:port". */
+typedef struct {
+    char text[280];
+} br_grpc_origin;
+
+const br_tls *br_grpc_tls(const br_grpc *client);
+BR_MUST_USE br_status br_grpc_find_origin(const br_grpc *client, const char *address, br_grpc_origin *out,
+                                          br_error *err);
+
+/* It must not move between br_grpc_exchange_prepare and br_grpc_exchange_free. */
+typedef struct {
+    br_curl *curl;
+    br_grpc_origin origin;
+    const ProtobufCMessageDescriptor *reply_type;
+    br_buf request;
+    struct curl_slist *headers;
+    br_grpc_frames frames;
+    double started, heard; /* On br_monotonic's clock. */
+    double timeout, idle_timeout;
+    bool reuses;  /* It may only ride the connection that `curl` already has. */
+    bool sent;    /* The server may have seen the request. */
+    bool is_grpc; /* By the reply's content type. */
+    int code;
+    char text[sizeof((br_grpc_reply *)0)->text];
+    br_error refusal; /* Of a callback, which libcurl would only call a write error. */
+} br_grpc_exchange;
+
+/* Set `curl`, which is prepared, `origin` and `reuses`, and zero the rest. Free it whatever the outcome. */
+BR_MUST_USE br_status br_grpc_exchange_prepare(br_grpc_exchange *self, const br_grpc_request *request,
+                                               br_error *err);
+/* Fails once a timeout has passed. */
+BR_MUST_USE br_status br_grpc_exchange_check_time(const br_grpc_exchange *self, br_error *err);
+/* Decodes `reply->bytes`. */
+BR_MUST_USE br_status br_grpc_exchange_decode(const br_grpc_exchange *self, br_grpc_reply *reply,
+                                              br_error *err);
+/* Judges a call whose transfer ended with `transfer`, and with `err` set unless that is BR_OK. */
+BR_MUST_USE br_status br_grpc_exchange_verdict(const br_grpc_exchange *self, br_status transfer,
+                                               br_grpc_reply *reply, br_error *err);
+void br_grpc_exchange_free(br_grpc_exchange *self);
+
+/* Empties a reply but keeps its buffer. */
+void br_grpc_reply_clear(br_grpc_reply *reply);

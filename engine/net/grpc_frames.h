@@ -1,0 +1,25 @@
+/* gRPC's framing: a flag byte, a big-endian length, and that many bytes. The input is untrusted. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum { BR_GRPC_FRAME_HEADER = 5 };
+
+/* Gathers messages from chunks that ignore their borders. Set `limit`, zero the rest, and free `bytes`. */
+typedef struct {
+    size_t limit;   /* Of one message. */
+    bool too_large; /* Whether that is why br_grpc_frames_add failed. */
+    br_buf bytes;
+    size_t taken, whole; /* The messages between these two offsets are complete. */
+} br_grpc_frames;
+
+/* Refuses a message as soon as its header is in. After an error, those before it can still be taken. */
+BR_MUST_USE br_status br_grpc_frames_add(br_grpc_frames *frames, br_slice chunk, br_error *err);
+/* False if no message is complete. `*message` lasts until the next br_grpc_frames_add. */
+bool br_grpc_frames_take(br_grpc_frames *frames, br_slice *message);
+
+static inline bool br_grpc_frames_has_part(const br_grpc_frames *frames) {
+    return frames->whole < frames->bytes.size;
+}
+
+void br_grpc_frame_header(uint8_t header[BR_GRPC_FRAME_HEADER], uint32_t size);
