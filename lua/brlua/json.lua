@@ -4,7 +4,8 @@ local text = require("brlua.text")
 
 local json = {}
 
-local DEPTH_LIMIT = 100
+-- Room for a result's custom, and for all that a run or an alert wraps around it.
+local DEPTH_LIMIT = 200
 local Array = { __name = "br.json.array" }
 
 ---JSON's null, where nil would leave a hole.
@@ -72,28 +73,27 @@ end
 
 ---@param value any
 ---@param path string
----@param parents table<table, boolean>
----@param indent? string
+---@param writer { parents: table<table, boolean>, indent?: string, depth_limit: integer }
 ---@param depth integer
 ---@return string
-local function encode(value, path, parents, indent, depth)
-  local kind = type(value)
+local function encode(value, path, writer, depth)
+  local kind, parents, indent = type(value), writer.parents, writer.indent
   if kind == "string" then return encode_string(value, path) end
   if kind == "number" then return encode_number(value, path) end
   if kind == "boolean" then return tostring(value) end
   if value == nil or value == json.null then return "null" end
   if kind ~= "table" then refuse(path, "a " .. kind) end
   if parents[value] then refuse(path, "a table that contains itself") end
-  if depth >= DEPTH_LIMIT then refuse(path:sub(1, 60), ("nested more than %d deep"):format(DEPTH_LIMIT)) end
+  if depth == writer.depth_limit then refuse(path:sub(1, 60), ("nested more than %d deep"):format(depth)) end
 
   parents[value] = true
   local length, parts = array_length(value, path), {}
   for index = 1, length or 0 do
-    parts[index] = encode(value[index], path .. "[" .. index .. "]", parents, indent, depth + 1)
+    parts[index] = encode(value[index], path .. "[" .. index .. "]", writer, depth + 1)
   end
   for index, name in ipairs(length and {} or text.sorted_keys(value)) do
     local label = encode_string(name, "a key of " .. path) .. (indent and ": " or ":")
-    parts[index] = label .. encode(value[name], path .. "." .. name, parents, indent, depth + 1)
+    parts[index] = label .. encode(value[name], path .. "." .. name, writer, depth + 1)
   end
   parents[value] = nil
 
@@ -104,10 +104,12 @@ end
 
 ---Writes one line, with the members of each object in order of name.
 ---@param value any
----@param style? { pretty?: boolean, name?: string } `name` is what errors call the value
+---@param style? { pretty?: boolean, name?: string, depth_limit?: integer } `name` is what errors call the value
 ---@return string
 function json.encode(value, style)
-  return encode(value, style and style.name or "the value", {}, style and style.pretty and "  " or nil, 0)
+  style = style or {}
+  local writer = { parents = {}, indent = style.pretty and "  " or nil, depth_limit = style.depth_limit or DEPTH_LIMIT }
+  return encode(value, style.name or "the value", writer, 0)
 end
 
 ---@param at integer
@@ -181,7 +183,7 @@ local function decode(input, at, depth)
   local word = WORDS[token]
   if word and input:sub(at, at + #word[1] - 1) == word[1] then return word[2], at + #word[1] end
   if token ~= "{" and token ~= "[" then return decode_number(input, at) end
-  if depth > 2 * DEPTH_LIMIT then malformed(at, "it is nested too deeply") end
+  if depth == DEPTH_LIMIT then malformed(at, "it is nested too deeply") end
 
   local closer, value = token == "{" and "}" or "]", token == "{" and {} or json.array()
   token, at = next_token(input, at + 1)
