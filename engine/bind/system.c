@@ -4,7 +4,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "bind/bind.h"
+#include "bind/tools.h"
 #include "db/database.h"
 #include "storage/storage.h"
 
@@ -16,6 +16,18 @@
 static int monotonic(lua_State *L) {
     lua_pushnumber(L, br_monotonic());
     return 1;
+}
+
+static int now(lua_State *L) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    lua_pushnumber(L, (double)time.tv_sec + (double)time.tv_nsec / 1e9);
+    return 1;
+}
+
+static int pause_for(lua_State *L) {
+    br_error err;
+    return br_loop_sleep(luaL_checknumber(L, 1), &err) == BR_OK ? 0 : br_raise(L, &err);
 }
 
 static int terminal_width(lua_State *L) {
@@ -105,6 +117,8 @@ static int on_tick(lua_State *L) {
 
 void br_bind_system(lua_State *L) {
     static const luaL_Reg functions[] = {{"monotonic", monotonic},
+                                         {"now", now},
+                                         {"sleep", pause_for},
                                          {"terminal_width", terminal_width},
                                          {"reserve_stdout", reserve_stdout},
                                          {"hex", hex},
@@ -115,6 +129,10 @@ void br_bind_system(lua_State *L) {
                                          {"on_tick", on_tick},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
+    br_bind_files(L);
+    br_bind_network(L);
+    br_bind_process(L);
+    br_bind_secrets(L);
     struct utsname machine;
     lua_pushstring(L, uname(&machine) == 0 ? machine.nodename : "unknown");
     lua_setfield(L, -2, "host");

@@ -1,17 +1,21 @@
 #include "net/http.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
 #define DEFAULT_BODY_LIMIT (64 * BR_MIB)
+#define TRANSFER_BUFFER ((long)(256 * BR_KIB))
 
 typedef struct {
     br_curl *curl;
     const br_http_request *request;
     br_http_reply *reply;
     struct curl_slist *headers;
+    curl_off_t moved; /* Bytes, either way, and when that last grew. */
+    double moved_at;
     br_status status; /* Of a callback, which libcurl would only call a write error. */
     br_error error;
 } exchange;
@@ -50,6 +54,21 @@ static size_t on_body(char *data, size_t one, size_t size, void *context) {
     exchange *self = context;
     self->status = keep_body(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
     return self->status == BR_OK ? size : 0;
+}
+
+/* libcurl's own low-speed limit averages over six seconds, and so fires that much too late. */
+static int on_progress(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                       curl_off_t sent) {
+    (void)to_receive, (void)to_send;
+    exchange *self = context;
+    double now = br_monotonic(), limit = self->request->stall_timeout;
+    if (received + sent != self->moved) {
+        self->moved = received + sent;
+        self->moved_at = now;
+    } else if (self->status == BR_OK && now - self->moved_at > limit) {
+        self->status = br_fail(&self->error, BR_UNAVAILABLE, "nothing moved for %g s", limit);
+    }
+    return self->status != BR_OK;
 }
 
 static br_status add_header(exchange *self, const char *name, const char *value, br_error *err) {
@@ -92,8 +111,11 @@ static bool set_options(exchange *self) {
         curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy) ||
         curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
                          request->timeout > 0 ? (long)(request->timeout * 1000) + 1 : 0) ||
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)(request->stall_timeout + 0.999)) ||
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, TRANSFER_BUFFER) ||
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, TRANSFER_BUFFER) ||
+        curl_easy_setopt(easy, CURLOPT_NOPROGRESS, (long)(request->stall_timeout <= 0)) ||
+        curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress) ||
+        curl_easy_setopt(easy, CURLOPT_XFERINFODATA, self) ||
         curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) ||
         curl_easy_setopt(easy, CURLOPT_HEADERDATA, self) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
@@ -117,7 +139,7 @@ static br_status perform(exchange *self, br_error *err) {
 
 br_status br_http_send(br_curl *curl, const br_http_request *request, br_http_reply *reply, br_error *err) {
     br_http_reply_free(reply);
-    exchange self = {.curl = curl, .request = request, .reply = reply};
+    exchange self = {.curl = curl, .request = request, .reply = reply, .moved_at = br_monotonic()};
     br_status status = perform(&self, err);
     curl_slist_free_all(self.headers);
     return status;

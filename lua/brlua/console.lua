@@ -30,7 +30,7 @@ end
 ---@param message string
 function console.message(label, message)
   console.status(nil)
-  io.stderr:write("brlua: " .. label .. message:gsub("[^\n\t]+", text.printable) .. "\n")
+  io.stderr:write("brlua: " .. label .. native.mask(message):gsub("[^\n\t]+", text.printable) .. "\n")
 end
 
 local EPIPE = 32

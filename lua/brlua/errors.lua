@@ -11,8 +11,7 @@ local errors = {}
 ---@param self brlua.Error
 function native.error_metatable.__tostring(self)
   -- A script's own error already starts with its line.
-  if self.where and self.kind ~= "script" then return self.where .. ": " .. self.message end
-  return self.message
+  return native.mask(self.where and self.kind ~= "script" and self.where .. ": " .. self.message or self.message)
 end
 
 function native.error_metatable.__concat(left, right)
@@ -23,7 +22,7 @@ end
 ---@param format string used as it is when nothing follows
 ---@return brlua.Error
 function errors.new(kind, format, ...)
-  return native.error(kind, select("#", ...) > 0 and format:format(...) or format)
+  return native.error(kind, native.mask(select("#", ...) > 0 and format:format(...) or format))
 end
 
 ---@param kind string
@@ -37,9 +36,12 @@ end
 ---@param kind? string for a value that is not one already; "script" by default
 ---@return brlua.Error
 function errors.from(value, kind)
-  if getmetatable(value) == native.error_metatable then return value end
+  if getmetatable(value) == native.error_metatable then
+    value.message = native.mask(value.message)
+    return value
+  end
   local described, _, message = pcall(native.describe_error, value)
-  local err = native.error(kind or "script", described and message or "an error that cannot be printed")
+  local err = native.error(kind or "script", described and native.mask(message) or "an error that cannot be printed")
   err.where = nil
   return err
 end

@@ -39,22 +39,44 @@ function hooks.report_trouble(what, problem)
   hooks.trouble = hooks.trouble or errors.new(err.kind, "%s failed: %s", what, err.message)
 end
 
----Replaced as the run ends, to give each call a deadline of its own.
----@param what string
----@param callback function
----@return boolean succeeded
-function hooks.call(what, callback, ...)
+---Calls code of the policy's, and reports its failure instead of raising it.
+---@alias brlua.Caller fun(what: string, callback: function, ...: any): boolean
+
+---@type brlua.Caller
+local function call_protected(what, callback, ...)
   local succeeded, problem = pcall(callback, ...)
   if not succeeded and not native.cancellation() then hooks.report_trouble(what, problem) end
   return succeeded
 end
 
+---@param event brlua.Event
+local function describe(event)
+  return ("a %q hook"):format(event)
+end
+
 ---Makes the calls that are due, until the run is cancelled.
-function hooks.deliver()
+---@param caller brlua.Caller
+function hooks.deliver(caller)
   while due[1] and not native.cancellation() do
     local call = table.remove(due, 1)
-    hooks.call(("a %q hook"):format(call.event), call.listener, call.payload())
+    caller(describe(call.event), call.listener, call.payload())
   end
+end
+
+---Emits an event of the run's end, where `caller` gives each listener a deadline of its own.
+---@param event brlua.Event
+---@param payload fun(): table
+---@param caller brlua.Caller
+function hooks.announce(event, payload, caller)
+  for _, listener in ipairs(listeners[event]) do
+    caller(describe(event), listener, payload())
+    hooks.deliver(caller)
+  end
+end
+
+---Drops every listener, for a run that turns out to do no work.
+function hooks.clear()
+  for event in pairs(listeners) do listeners[event] = {} end
 end
 
 ---@param event brlua.Event
@@ -63,7 +85,7 @@ function hooks.emit(event, payload)
   for _, listener in ipairs(listeners[event]) do
     table.insert(due, { event = event, listener = listener, payload = payload })
   end
-  hooks.deliver()
+  hooks.deliver(call_protected)
 end
 
 ---Progress is stale by the time it could be repeated, and a hook that fails on it is not asked again.
@@ -72,7 +94,7 @@ function hooks.emit_progress(payload)
   local working = listeners.progress
   for index, listener in ipairs(working) do
     if native.cancellation() then return end
-    if not hooks.call('a "progress" hook', listener, payload()) then working[index] = function() end end
+    if not call_protected(describe("progress"), listener, payload()) then working[index] = function() end end
   end
 end
 

@@ -23,6 +23,12 @@ local br = {
 
   json = require("brlua.json"),
   log = require("brlua.log"),
+  exec = require("brlua.tools.exec").run,
+  hmac = require("brlua.tools.hmac"),
+  http = require("brlua.tools.http").public,
+  secret = require("brlua.tools.secret"),
+  tempdir = require("brlua.tools.tempdir"),
+  time = require("brlua.tools.time"),
 }
 
 return br

@@ -6,11 +6,16 @@ local json = require("brlua.json")
 local log = require("brlua.log")
 local native = require("brlua.native")
 local options = require("brlua.options")
+local text = require("brlua.text")
+local time = require("brlua.tools.time")
 
 ---What the hooks "start", "success", "failure" and "finish" receive.
 ---@class brlua.Run
 ---@field job string
+---@field command string the command, such as "backup", or the policy's file name, such as "full.lua"
 ---@field host string
+---@field started_at string
+---@field duration_seconds? number absent at the start
 ---@field status "running"|"success"|"failure"
 ---@field exit_code? integer absent at the start
 ---@field error? { kind: string, message: string } why the exit code is not 0
@@ -18,10 +23,11 @@ local options = require("brlua.options")
 
 ---@class brlua.Outcome
 ---@field json string the result
+---@field operation string
 ---@field attempt string the same for each try of one thing
 ---@field error? brlua.Error
 
-local run = { job = "brlua" }
+local run = { job = "brlua", command = "brlua" }
 
 local EXIT = { failed = 1, usage = 2, trouble = 3, damaged = 4, locked = 5, signal = 128, pipe = 141 }
 
@@ -31,6 +37,9 @@ local outcomes = {}
 local unfinished = {}
 ---@type function[]
 local deferred = {}
+---@type { what: string, callback: function }[]
+local last_steps = {}
+local started_at, began = time.format(), native.monotonic()
 local started, grace, deadline = false, 30, nil
 ---@type brlua.Error?, integer?, integer?
 local fatal, requested_code, signal
@@ -41,6 +50,13 @@ local stopped
 ---@param cleanup function
 function run.defer(cleanup)
   table.insert(deferred, options.value("br.defer: the argument", cleanup, options.callback))
+end
+
+---Calls `callback` with the run after its last hook, when the exit code is all but settled. Oldest first.
+---@param what string for the message, should it fail
+---@param callback fun(ended: brlua.Run)
+function run.at_exit(what, callback)
+  table.insert(last_steps, { what = what, callback = callback })
 end
 
 ---@param timeout? number seconds for the whole run
@@ -63,6 +79,23 @@ local function standing_errors()
   return standing
 end
 
+---Whether `err` is that of a prune which followed other work. That work stands, so it is only trouble.
+---@param err brlua.Error
+local function is_aftermath(err)
+  local of_prune, other_work = false, false
+  for _, outcome in ipairs(outcomes) do
+    local same = outcome.error ~= nil and outcome.error.message == err.message
+    if outcome.operation == "prune" then
+      of_prune = of_prune or same
+    elseif same then
+      return false
+    else
+      other_work = true
+    end
+  end
+  return of_prune and other_work and err.kind ~= "timeout"
+end
+
 ---@return integer code
 ---@return brlua.Error? cause
 local function verdict()
@@ -73,38 +106,50 @@ local function verdict()
       if err.kind == kind then return EXIT[kind], err end
     end
   end
-  if standing[1] then return EXIT.failed, standing[1] end
+  for _, err in ipairs(standing) do
+    if not is_aftermath(err) then return EXIT.failed, err end
+  end
   if requested_code and requested_code ~= 0 then
     return requested_code, errors.new("script", "the policy called os.exit(%d)", requested_code)
   end
-  return hooks.trouble and EXIT.trouble or 0, hooks.trouble
+  local trouble = standing[1] or hooks.trouble
+  return trouble and EXIT.trouble or 0, trouble
 end
 
 ---@return brlua.Run
 local function describe_start()
-  return { job = run.job, host = native.host, status = "running", results = json.array() }
+  return {
+    job = run.job,
+    command = run.command,
+    host = native.host,
+    started_at = started_at,
+    status = "running",
+    results = json.array(),
+  }
 end
 
 ---@return brlua.Run
 local function describe_end()
   local described, code, cause = describe_start(), verdict()
   described.status, described.exit_code = code == 0 and "success" or "failure", code
-  described.error = cause and { kind = cause.kind, message = cause.message }
+  described.duration_seconds = math.floor((native.monotonic() - began) * 1000) / 1000
+  described.error = cause and { kind = cause.kind, message = text.valid(native.mask(cause.message)) }
   for index, outcome in ipairs(outcomes) do described.results[index] = json.decode(outcome.json) end
   return described
 end
 
-local function start_once()
-  if started then return end
+---True once only: when the "start" hooks are to be called.
+local function is_starting()
+  local first = not started
   started = true
-  hooks.emit("start", describe_start)
+  return first
 end
 
 ---Finishes operations that have failed but were left open, so that a new try finds its directory free.
 ---@param operation_of fun(): brlua.Operation called after the "start" hooks
 ---@return brlua.Operation
 function run.admit(operation_of)
-  start_once()
+  if is_starting() then hooks.emit("start", describe_start) end
   for _, earlier in ipairs(table.move(unfinished, 1, #unfinished, 1, {})) do
     if earlier:has_failed() then earlier:finish() end
   end
@@ -146,26 +191,23 @@ local function is_exiting()
   return cancellation ~= nil and cancellation.kind == "cancelled" and requested_code ~= nil
 end
 
----From here on each hook and deferred function has a fresh deadline, so that none can cost the others theirs.
+---Lifts cancellation. The caller that it returns gives each step of clean-up a fresh deadline, so that none can
+---cost the others theirs.
+---@return brlua.Caller
 local function begin_cleanup()
   local was_stopped = native.cancellation() ~= nil and not is_exiting()
   local function resume()
     native.resume(was_stopped and grace or deadline and math.max(deadline - native.monotonic(), grace) or 0)
   end
-  local call, depth = hooks.call, 0
-  ---@diagnostic disable-next-line: duplicate-set-field
-  hooks.call = function(what, callback, ...)
-    if depth > 0 then return call(what, callback, ...) end
+  resume()
+  return function(what, callback, ...)
     resume()
-    depth = 1
     local succeeded, problem = pcall(callback, ...)
     if not succeeded and not is_exiting() then hooks.report_trouble(what, native.cancellation() or problem) end
     abandon_unfinished(not succeeded and errors.from(problem) or nil)
-    depth = 0
     resume()
     return succeeded
   end
-  resume()
 end
 
 ---Says why the policy ended, unless a failed operation already has.
@@ -179,11 +221,12 @@ local function explain(traceback)
   if traceback then log.debug(traceback) end
 end
 
-local function run_deferred()
-  hooks.deliver()
+---@param step brlua.Caller
+local function run_deferred(step)
+  hooks.deliver(step)
   while deferred[1] do
-    hooks.call("a deferred function", table.remove(deferred))
-    hooks.deliver()
+    step("a deferred function", table.remove(deferred))
+    hooks.deliver(step)
   end
 end
 
@@ -207,16 +250,17 @@ function run.main(body)
   abandon_unfinished(fatal)
   explain(traceback)
 
-  begin_cleanup()
-  start_once()
-  run_deferred()
+  local step = begin_cleanup()
+  if is_starting() then hooks.announce("start", describe_start, step) end
+  run_deferred(step)
   local flushed, unwritten = pcall(console.flush)
   if not flushed and verdict() == 0 then hooks.report_trouble("printing", unwritten) end
   -- The verdict is about to be announced, so a later signal no longer changes it.
   note_signal()
-  hooks.emit(verdict() == 0 and "success" or "failure", describe_end)
-  hooks.emit("finish", describe_end)
-  run_deferred()
+  hooks.announce(verdict() == 0 and "success" or "failure", describe_end, step)
+  hooks.announce("finish", describe_end, step)
+  run_deferred(step)
+  for _, last in ipairs(last_steps) do step(last.what, last.callback, describe_end()) end
   return (verdict())
 end
 

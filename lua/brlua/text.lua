@@ -19,11 +19,45 @@ function text.printable(bytes)
   return (bytes:gsub("[\0-\31\127]", escape_all):gsub("\194[\128-\159]", escape_all))
 end
 
----For a message.
+---Valid UTF-8: a stray byte becomes \xNN.
+---@param bytes string
+---@return string
+function text.valid(bytes)
+  local parts, at = {}, 1
+  while true do
+    local _, stray = utf8.len(bytes, at)
+    table.insert(parts, bytes:sub(at, stray and stray - 1))
+    if not stray then return table.concat(parts) end
+    table.insert(parts, escape_all(bytes:sub(stray, stray)))
+    at = stray + 1
+  end
+end
+
+---Shortens UTF-8 to at most `limit` bytes, between characters, and ends it with "..." if it had to.
+---@param content string
+---@param limit integer
+---@return string
+function text.cut(content, limit)
+  if #content <= limit then return content end
+  local size = math.max(limit - 3, 0)
+  for _ = 1, 3 do
+    if size > 0 and content:byte(size + 1) & 0xc0 == 0x80 then size = size - 1 end
+  end
+  return content:sub(1, size) .. ("."):rep(math.min(limit, 3))
+end
+
+---For a message. Secrets are masked first, since one that is cut or escaped would no longer be found.
 ---@param bytes string
 ---@return string
 function text.quote(bytes)
-  return '"' .. text.printable(#bytes > 120 and bytes:sub(1, 120) .. "..." or bytes) .. '"'
+  return '"' .. text.printable(text.cut(native.mask(bytes), 123)) .. '"'
+end
+
+---Without the white space around it.
+---@param content string
+---@return string
+function text.trim(content)
+  return content:match("^.*%S", content:find("%S") or #content + 1) or ""
 end
 
 ---@alias brlua.KeyFormat "raw"|"escaped"|"hex"

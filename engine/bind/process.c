@@ -1,0 +1,34 @@
+/* Other programs, for br.exec. */
+#include "base/process.h"
+#include "bind/tools.h"
+
+static int release_end(lua_State *L) {
+    br_program_end_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int run_program(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    br_program program = {.directory = br_text_member(L, 1, "cwd"),
+                          .input = br_bytes_member(L, 1, "stdin"),
+                          .timeout = br_seconds_member(L, 1, "timeout")};
+    program.arguments = br_texts_member(L, 1, "arguments");
+    program.variables = br_texts_member(L, 1, "variables");
+    luaL_argcheck(L, program.arguments[0], 1, "names no program");
+    br_program_end *end = br_push_scoped(L, "brlua.program", sizeof *end, release_end);
+    br_error err;
+    if (br_program_run(&program, end, &err) != BR_OK) {
+        br_error_prefix(&err, "run %s", program.arguments[0]);
+        return br_raise(L, &err);
+    }
+    lua_pushinteger(L, end->code);
+    lua_pushinteger(L, end->signal);
+    br_push_bytes(L, br_buf_slice(&end->output));
+    br_push_bytes(L, br_buf_slice(&end->errors));
+    return 4;
+}
+
+void br_bind_process(lua_State *L) {
+    lua_pushcfunction(L, run_program);
+    lua_setfield(L, -2, "run_program");
+}

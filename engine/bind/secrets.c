@@ -1,0 +1,88 @@
+/* Masking, signing and encoding of secrets. */
+#include "base/secret.h"
+#include "bind/tools.h"
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+static int raise_failure(lua_State *L, const char *what) {
+    br_error err;
+    br_error_set(&err, BR_UNSUPPORTED, "OpenSSL cannot %s", what);
+    return br_raise(L, &err);
+}
+
+static int remember_secret(lua_State *L) {
+    br_error err;
+    return br_secret_remember(br_check_bytes(L, 1), &err) == BR_OK ? 0 : br_raise(L, &err);
+}
+
+static int release_buffer(lua_State *L) {
+    br_buf_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int mask(lua_State *L) {
+    br_slice text = br_check_bytes(L, 1);
+    br_buf *masked = br_push_scoped(L, "brlua.buffer", sizeof *masked, release_buffer);
+    br_append_masked(masked, text);
+    br_error err;
+    if (br_buf_check(masked, &err) != BR_OK) return br_raise(L, &err);
+    br_push_bytes(L, br_buf_slice(masked));
+    return 1;
+}
+
+static br_slice check_short_bytes(lua_State *L, int index) {
+    br_slice bytes = br_check_bytes(L, index);
+    luaL_argcheck(L, bytes.size < INT_MAX / 2, index, "is over 1 GiB");
+    return bytes;
+}
+
+static int hmac(lua_State *L) {
+    const EVP_MD *hash = EVP_get_digestbyname(br_check_text(L, 1));
+    br_slice key = check_short_bytes(L, 2), data = br_check_bytes(L, 3);
+    uint8_t mac[EVP_MAX_MD_SIZE];
+    unsigned size;
+    if (!hash || !HMAC(hash, key.data, (int)key.size, data.data, data.size, mac, &size))
+        return raise_failure(L, "compute that HMAC");
+    br_push_bytes(L, (br_slice){mac, size});
+    return 1;
+}
+
+static int random_bytes(lua_State *L) {
+    uint8_t bytes[16];
+    if (RAND_bytes(bytes, sizeof bytes) != 1) return raise_failure(L, "give random bytes");
+    br_push_bytes(L, (br_slice){bytes, sizeof bytes});
+    return 1;
+}
+
+static int base64(lua_State *L) {
+    br_slice bytes = check_short_bytes(L, 1);
+    luaL_Buffer out;
+    uint8_t *room = (uint8_t *)luaL_buffinitsize(L, &out, bytes.size / 3 * 4 + 5);
+    luaL_pushresultsize(&out, (size_t)EVP_EncodeBlock(room, bytes.data, (int)bytes.size));
+    return 1;
+}
+
+static int unbase64(lua_State *L) {
+    br_slice text = check_short_bytes(L, 1);
+    luaL_Buffer out;
+    int size =
+        EVP_DecodeBlock((uint8_t *)luaL_buffinitsize(L, &out, text.size + 1), text.data, (int)text.size);
+    /* OpenSSL counts the padding as bytes. */
+    for (size_t i = 1; i <= 2 && size > 0 && text.data[text.size - i] == '='; i++) size--;
+    if (size < 0) return 0;
+    luaL_pushresultsize(&out, (size_t)size);
+    return 1;
+}
+
+void br_bind_secrets(lua_State *L) {
+    static const luaL_Reg functions[] = {{"remember_secret", remember_secret},
+                                         {"mask", mask},
+                                         {"hmac", hmac},
+                                         {"random_bytes", random_bytes},
+                                         {"base64", base64},
+                                         {"unbase64", unbase64},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,100 @@
+-- Values that are never shown. br.secret (tools/secret.lua) makes them, and the rules of options.lua open them.
+local native = require("brlua.native")
+
+---@class (partial) brlua.native
+---@field remember_secret fun(value: string)
+---@field mask fun(text: string): string
+
+---Prints as "***". It is accepted wherever an option takes text, and `..` makes another secret of it.
+---@class brlua.Secret
+---@operator concat(string|brlua.Secret): brlua.Secret
+local Secret = { __name = "brlua.Secret" }
+Secret.__index = Secret
+
+---@alias brlua.Text string|brlua.Secret
+
+local secret = {}
+
+---Kept apart from the objects, so that no dump of a table finds them.
+---@type table<brlua.Secret, string>
+local values = setmetatable({}, { __mode = "k" })
+
+---@param value string
+---@return brlua.Secret
+local function wrap(value)
+  local wrapped = setmetatable({}, Secret)
+  values[wrapped] = value
+  return wrapped
+end
+
+---Text with "***" for each secret known so far, and for the passwords and tokens in any URL.
+secret.mask = native.mask
+
+---Has `value` masked from now on: as it is, and as a URL or a quoted string would hold it.
+---@param value string
+function secret.remember(value)
+  native.remember_secret(value)
+  native.remember_secret((value:gsub("[^%w._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)))
+  native.remember_secret((value:gsub('[\\"]', "\\%0"):gsub("\n", "\\n")))
+end
+
+---@param value string
+---@return brlua.Secret
+function secret.new(value)
+  secret.remember(value)
+  return wrap(value)
+end
+
+---The text of a secret; anything else as it is.
+---@param value any
+---@return any
+function secret.reveal(value)
+  return values[value] or value
+end
+
+---@param value any
+---@param change fun(text: string): string
+---@param copies table<table, table> those made so far, so that the copy of a table which holds itself ends
+local function copy_data(value, change, copies)
+  value = secret.reveal(value)
+  if type(value) == "string" then return change(value) end
+  if type(value) ~= "table" or next(value) == nil then return value end
+  if not copies[value] then
+    local copy = {}
+    copies[value] = copy
+    for key, member in pairs(value) do copy[key] = copy_data(member, change, copies) end
+    setmetatable(copy, getmetatable(value))
+  end
+  return copies[value]
+end
+
+---A copy of plain data with every secret in its values masked.
+---@generic T
+---@param value T
+---@return T
+function secret.masked(value)
+  return copy_data(value, secret.mask, {})
+end
+
+---A copy of plain data with the text of each secret in its place, for the service that asks for it.
+---@param value any
+---@return any
+function secret.revealed(value)
+  return copy_data(value, tostring, {})
+end
+
+---The text itself, for the rare place that needs a string. brlua's own output still masks it.
+---@return string
+function Secret:reveal()
+  return values[self]
+end
+
+function Secret:__tostring()
+  return secret.mask(values[self])
+end
+
+function Secret.__concat(left, right)
+  return wrap(secret.reveal(left) .. secret.reveal(right))
+end
+
+return secret

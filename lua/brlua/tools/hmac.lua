@@ -1,0 +1,24 @@
+local native = require("brlua.native")
+local options = require("brlua.options")
+local secret = require("brlua.secret")
+
+---@class (partial) brlua.native
+---@field hmac fun(hash: string, key: string, data: string): string
+---@field base64 fun(bytes: string): string
+---@field unbase64 fun(text: string): string?
+---@field random_bytes fun(): string sixteen of them
+
+local SCHEMA = { hash = options.choice("sha256", "sha512", "sha1"), format = options.choice("hex", "base64", "raw") }
+local ENCODERS = { hex = native.hex, base64 = native.base64, raw = tostring }
+
+---Signs `data` with `key`; by default with SHA-256, as hex.
+---@param key brlua.Text
+---@param data brlua.Text
+---@param given? { hash?: "sha256"|"sha512"|"sha1", format?: "hex"|"base64"|"raw" }
+---@return string
+return function(key, data, given)
+  local checked = options.check("br.hmac", given, SCHEMA)
+  local key_bytes = options.value("br.hmac: the key", secret.reveal(key), options.bytes)
+  local data_bytes = options.value("br.hmac: the data", secret.reveal(data), options.bytes)
+  return ENCODERS[checked.format or "hex"](native.hmac(checked.hash or "sha256", key_bytes, data_bytes))
+end

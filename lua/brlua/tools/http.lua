@@ -1,0 +1,126 @@
+-- br.http: one request and its reply. It follows no redirect and makes no second try.
+local errors = require("brlua.errors")
+local json = require("brlua.json")
+local native = require("brlua.native")
+local options = require("brlua.options")
+local secret = require("brlua.secret")
+
+---@class (partial) brlua.native
+---@field http_send fun(request: table): integer, table<string, string>, string status, headers, body
+
+---@class brlua.ConnectionOptions
+---@field ca? string a PEM file of the authorities to trust, instead of the system's
+---@field cert? string a PEM file with a client certificate
+---@field key? string a PEM file with its key
+---@field proxy? brlua.Text|false by default the environment's; false is none
+
+---@class brlua.RequestOptions: brlua.ConnectionOptions
+---@field method? string "GET", or "POST" when there is a body
+---@field headers? table<string, brlua.Text>
+---@field body? brlua.Text
+---@field json? any a body, to be written as JSON
+---@field timeout? number|string for all of it; "30s" by default
+
+---@class brlua.Request: brlua.RequestOptions
+---@field url brlua.Text
+
+---@class brlua.Reply
+---@field ok boolean whether the status is 2xx
+---@field status integer
+---@field headers table<string, string> by their lowercase names
+---@field body string
+
+local http = {}
+
+local DEFAULT_TIMEOUT = 30
+
+---A rule for a URL. Its error never quotes the value, which may be a credential with a slip in it.
+---@param plain string a scheme, which may also be written with an "s"
+---@return brlua.Rule
+function http.url_rule(plain)
+  return options.rule(("a URL that starts with %ss:// or %s:// and has no spaces"):format(plain, plain), function(value)
+    local url = options.text(value)
+    if not url or (url:lower():find("^" .. plain .. "s?://[^/?#]") and not url:find("[%c ]")) then return url end
+    if #url >= 16 then secret.remember(url) end
+  end)
+end
+
+http.url = http.url_rule("http")
+
+---Given back with lowercase names.
+http.headers = options.rule("a table of header names, each with one line of text", function(value)
+  if type(value) ~= "table" then return nil end
+  local headers = {}
+  for name, content in pairs(value) do
+    content = options.text(type(content) == "number" and tostring(content) or content)
+    if type(name) ~= "string" or not name:find("^[%w_.-]+$") or not content or content:find("[\r\n]") then return end
+    headers[name:lower()] = content
+    if name:lower() == "authorization" then secret.remember(content:match("(%S*)%s*$")) end
+  end
+  return headers
+end)
+
+---@type brlua.Schema
+http.connection_schema = {
+  ca = options.text,
+  cert = options.text,
+  key = options.text,
+  proxy = options.rule("a URL, or false for none", function(value)
+    return (value == false or value == "") and "" or options.text(value)
+  end),
+}
+
+local SCHEMA = options.join(http.connection_schema, {
+  url = http.url,
+  method = options.rule('a method such as "PUT"', function(value)
+    return type(value) == "string" and value:upper():match("^%u+$") or nil
+  end),
+  headers = http.headers,
+  body = function(value) return options.bytes(secret.reveal(value)) end,
+  json = function(value) return json.encode(secret.revealed(value), { name = "json" }) end,
+  timeout = options.duration,
+})
+
+---All of a URL that may be shown: its scheme, host and port.
+---@param url brlua.Text
+---@return string
+function http.origin(url)
+  local scheme, authority = secret.reveal(url):match("^(.-://)([^/?#]*)")
+  return scheme .. authority:gsub("^.*@", "")
+end
+
+---Any status is a reply. Raises if there is none.
+---@param given brlua.Request
+---@return brlua.Reply
+function http.request(given)
+  local request = options.check("br.http", given, SCHEMA, { "url" })
+  if request.json then
+    if request.body then errors.raise("argument", "br.http: give body or json, not both") end
+    request.body = request.json
+    request.headers = options.join({ ["content-type"] = "application/json" }, request.headers or {})
+  end
+  request.method = request.method or request.body and "POST" or "GET"
+  request.timeout = request.timeout or DEFAULT_TIMEOUT
+  local answered, status, headers, body = pcall(native.http_send, request)
+  if not answered then
+    local err = errors.from(status)
+    errors.raise(err.kind, "%s: %s", http.origin(request.url), err.message)
+  end
+  return { ok = status // 100 == 2, status = status, headers = headers, body = body }
+end
+
+---@param method string
+---@return fun(url: brlua.Text, given?: brlua.RequestOptions): brlua.Reply
+local function shorthand(method)
+  return function(url, given)
+    given = options.value("br.http: the options", given or {}, options.table)
+    return http.request(options.join(given, { url = url, method = method }))
+  end
+end
+
+---@class brlua.http
+---@overload fun(request: brlua.Request): brlua.Reply
+http.public = { request = http.request, get = shorthand("GET"), post = shorthand("POST"), put = shorthand("PUT") }
+setmetatable(http.public --[[@as table]], { __call = function(_, given) return http.request(given) end })
+
+return http

@@ -1,0 +1,17 @@
+local native = require("brlua.native")
+local options = require("brlua.options")
+local run = require("brlua.run")
+
+---@class (partial) brlua.native
+---@field make_temporary_directory fun(parent: string): string
+---@field remove_tree fun(path: string)
+
+---Makes a directory that only this user can enter. It is removed, with all in it, after the run's last hook.
+---@param given? { parent?: string } by default $TMPDIR, or else /tmp
+---@return string path
+return function(given)
+  local parent = options.check("br.tempdir", given, { parent = options.text }).parent
+  local path = native.make_temporary_directory(parent or options.text(os.getenv("TMPDIR")) or "/tmp")
+  run.at_exit("removing " .. path, function() native.remove_tree(path) end)
+  return path
+end
