@@ -17,10 +17,7 @@ static int run_program(lua_State *L) {
     luaL_argcheck(L, program.arguments[0], 1, "names no program");
     br_program_end *end = br_push_scoped(L, "brlua.program", sizeof *end, release_end);
     br_error err;
-    if (br_program_run(&program, end, &err) != BR_OK) {
-        br_error_prefix(&err, "run %s", program.arguments[0]);
-        return br_raise(L, &err);
-    }
+    if (br_program_run(&program, end, &err) != BR_OK) return br_raise(L, &err);
     lua_pushinteger(L, end->code);
     lua_pushinteger(L, end->signal);
     br_push_bytes(L, br_buf_slice(&end->output));

@@ -1,10 +1,8 @@
 #include "net/http.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #define DEFAULT_BODY_LIMIT (64 * BR_MIB)
 #define TRANSFER_BUFFER ((long)(256 * BR_KIB))
@@ -71,25 +69,14 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     return self->status != BR_OK;
 }
 
-static br_status add_header(exchange *self, const char *name, const char *value, br_error *err) {
-    if (strpbrk(name, ":\r\n") || strpbrk(value, "\r\n"))
-        return br_fail(err, BR_ARGUMENT, "the header %s is not one line", br_quote(br_slice_of(name)).text);
-    char *line;
-    if (asprintf(&line, "%s:%s%s", name, *value ? " " : "", value) < 0) return br_fail_memory(err);
-    struct curl_slist *longer = curl_slist_append(self->headers, line);
-    free(line);
-    if (!longer) return br_fail_memory(err);
-    self->headers = longer;
-    return BR_OK;
-}
-
 static br_status add_headers(exchange *self, br_error *err) {
     const br_parameters *headers = self->request->headers;
     for (size_t i = 0; headers && i < headers->list.count; i++)
-        BR_TRY(add_header(self, headers->list.items[i].name, headers->list.items[i].value, err));
+        BR_TRY(br_curl_add_header(&self->headers, headers->list.items[i].name, headers->list.items[i].value,
+                                  err));
     /* Empty ones keep libcurl from adding its own. */
-    BR_TRY(add_header(self, "Expect", "", err));
-    return add_header(self, "Content-Type", "", err);
+    BR_TRY(br_curl_add_header(&self->headers, "Expect", "", err));
+    return br_curl_add_header(&self->headers, "Content-Type", "", err);
 }
 
 static bool set_options(exchange *self) {

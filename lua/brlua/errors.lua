@@ -31,6 +31,17 @@ function errors.raise(kind, format, ...)
   error(errors.new(kind, format, ...))
 end
 
+---Calls `work`. If that fails, other than by the run's being stopped, the error starts with `context`.
+---@param context string
+---@param work function
+---@return any ...
+function errors.within(context, work, ...)
+  local returned = table.pack(pcall(work, ...))
+  if returned[1] then return table.unpack(returned, 2, returned.n) end
+  local err = errors.from(returned[2])
+  error(native.cancellation() or errors.new(err.kind, "%s: %s", context, err.message))
+end
+
 ---Makes an error object of whatever was raised.
 ---@param value any
 ---@param kind? string for a value that is not one already; "script" by default

@@ -1,6 +1,5 @@
 -- Finds and runs the user's Lua files.
-local errors = require("brlua.errors")
-local text = require("brlua.text")
+local textfile = require("brlua.textfile")
 
 local policy = {}
 
@@ -22,12 +21,8 @@ end
 ---@param path string
 ---@param arguments string[]
 function policy.run(what, path, arguments)
-  local chunk, problem = loadfile(path, "t")
-  if not chunk then
-    local reason = assert(problem):match("^cannot %a+ .*: (.-)$")
-    if reason then errors.raise("usage", "cannot read the %s %s: %s", what, text.quote(path), reason) end
-    error(problem, 0)
-  end
+  local chunk, problem = textfile.load(path, { what = what, kind = "usage" })
+  if not chunk then error(problem, 0) end
   local folder = path:match("^(.*)/") or "."
   if not folder:find("[;?]") then package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path) end
   rawset(_G, "arg", table.move(arguments, 1, #arguments, 1, { [0] = path }))

@@ -78,14 +78,15 @@ end
 function exec.run(arguments, given)
   local words = options.value("br.exec: the command", arguments, exec.arguments)
   local checked = options.check("br.exec", given, SCHEMA)
-  local code, signal, stdout, stderr = native.run_program({
+  local code, signal, stdout, stderr = errors.within(words[1], native.run_program, {
     arguments = words,
     variables = checked.env or {},
     cwd = checked.cwd,
     stdin = checked.stdin,
     timeout = checked.timeout or DEFAULT_TIMEOUT,
   })
-  local ended = { ok = code == 0, code = code, signal = signal ~= 0 and signal or nil, stdout = stdout, stderr = stderr }
+  local ended = { ok = code == 0, code = code, stdout = stdout, stderr = stderr }
+  if signal ~= 0 then ended.signal = signal end
   if checked.check ~= false then exec.check(words, ended) end
   return ended
 end

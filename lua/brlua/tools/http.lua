@@ -101,11 +101,7 @@ function http.request(given)
   end
   request.method = request.method or request.body and "POST" or "GET"
   request.timeout = request.timeout or DEFAULT_TIMEOUT
-  local answered, status, headers, body = pcall(native.http_send, request)
-  if not answered then
-    local err = errors.from(status)
-    errors.raise(err.kind, "%s: %s", http.origin(request.url), err.message)
-  end
+  local status, headers, body = errors.within(http.origin(request.url), native.http_send, request)
   return { ok = status // 100 == 2, status = status, headers = headers, body = body }
 end
 
