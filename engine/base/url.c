@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 static bool is_escape(const char *at) {
@@ -57,7 +58,26 @@ static void spell(br_url *url) {
     *out = '\0';
 }
 
+/* Taken as a path, it would put a backup on this machine under an odd name. It may hold a secret, so no
+ * message repeats it. */
+static bool is_mistyped_url(const char *text) {
+    static const char *const starts[] = {"s3:", "s3//", "gcs:", "gcs//", "gs:", "gs//", "azure:", "azure//"};
+    for (size_t i = 0; i < BR_COUNT(starts); i++)
+        if (strncasecmp(text, starts[i], strlen(starts[i])) == 0) return true;
+    return strstr(text, "://") != NULL;
+}
+
 static br_status make_absolute(const char *text, br_path *out, br_error *err) {
+    if (is_mistyped_url(text))
+        return br_fail(err, BR_ARGUMENT,
+                       "a URL is mistyped: it must start with its scheme and ://, with no quote or white "
+                       "space before that");
+    /* No shell expands it after "--storage=", in a policy or in a unit file. */
+    if (text[0] == '~' && (text[1] == '/' || text[1] == '\0')) {
+        const char *home = getenv("HOME");
+        if (home && home[0] == '/') return br_path_format(out, err, "%s%s", home, text + 1);
+        return br_fail(err, BR_ARGUMENT, "a path starts with ~, but HOME is not set; write the path in full");
+    }
     br_path here = {""};
     if (text[0] != '/' && !getcwd(here.text, sizeof here.text))
         return br_fail_errno(err, "find the working directory");
@@ -89,6 +109,11 @@ static br_status parse_remote(const char *rest, br_url *out, br_error *err) {
 br_status br_url_parse(const char *text, const char *directory_scheme, br_url *out, br_error *err) {
     *out = (br_url){0};
     if (text[0] == '\0') return br_fail(err, BR_ARGUMENT, "the path is empty");
+    if (strchr("\r\n\t", text[strlen(text) - 1]))
+        return br_fail(
+            err, BR_ARGUMENT,
+            "a path or URL ends in white space (a line end or a tab); remove that, or check whether "
+            "it comes from a file saved with CRLF");
     size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-");
     if (size == 0 || size >= sizeof out->scheme || strncmp(text + size, ":/", 2) != 0) {
         BR_TRY(make_absolute(text, &out->path, err));

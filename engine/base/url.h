@@ -6,9 +6,8 @@
 
 typedef struct {
     char scheme[16]; /* Lowercase. */
-    char
-        host[2048]; /* As written: a bucket, or host:port,host:port. Empty for a directory on this machine. */
-    br_path path;   /* Decoded, tidied and absolute. */
+    char host[2048]; /* As written: a bucket, or host:port,host:port. Empty for a local directory. */
+    br_path path;    /* Decoded, tidied and absolute. */
     /* One spelling for all ways to write it. It has no user, password or query, so it may be shown and
      * stored. */
     char text[PATH_MAX * 4];

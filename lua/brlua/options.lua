@@ -65,13 +65,14 @@ options.duration = options.rule('a duration such as "90s" or "1h30m"', function(
   if seconds and seconds > 0 and seconds < 1e9 then return seconds end
 end)
 
+---One of the given words, in either case.
 ---@param ... string
 ---@return brlua.Rule
 function options.choice(...)
   local choices = { ... }
   return options.rule((#choices > 1 and "one of " or "") .. table.concat(choices, ", "), function(value)
     for _, choice in ipairs(choices) do
-      if value == choice then return value end
+      if type(value) == "string" and value:lower() == choice:lower() then return choice end
     end
   end)
 end
@@ -130,6 +131,20 @@ function options.check(caller, given, schema, required)
     if checked[name] == nil then errors.raise("argument", "%s: the option %s is required", caller, name) end
   end
   return checked
+end
+
+---Makes each method that a class has so far say what is wrong when it is called with a dot.
+---@param class table the metatable of its objects
+---@param noun string what errors call an object
+function options.require_colon(class, noun)
+  for name, method in pairs(class) do
+    if type(method) == "function" and not name:find("^__") then
+      class[name] = function(self, ...)
+        if getmetatable(self) ~= class then errors.raise("argument", "call it with a colon: %s:%s(...)", noun, name) end
+        return method(self, ...)
+      end
+    end
+  end
 end
 
 return options

@@ -1,12 +1,30 @@
 -- Sizes, durations and counts as people write and read them.
 local units = {}
 
-local SIZES = { [""] = 1, b = 1 }
+local SIZES = { [""] = 1, b = 1, byte = 1, bytes = 1 }
 for power, letter in ipairs({ "k", "m", "g", "t" }) do
-  SIZES[letter], SIZES[letter .. "ib"], SIZES[letter .. "b"] = 1024 ^ power, 1024 ^ power, 1000 ^ power
+  for _, suffix in ipairs({ "", "i", "ib" }) do SIZES[letter .. suffix] = 1024 ^ power end
+  SIZES[letter .. "b"] = 1000 ^ power
 end
 
-local DURATIONS = { ms = 0.001, s = 1, m = 60, min = 60, h = 3600, d = 86400, w = 604800 }
+local DURATIONS = {}
+for names, seconds in pairs({
+  ["ms"] = 0.001,
+  ["s sec secs second seconds"] = 1,
+  ["m min mins minute minutes"] = 60,
+  ["h hr hrs hour hours"] = 3600,
+  ["d day days"] = 86400,
+  ["w week weeks"] = 604800,
+}) do
+  for name in names:gmatch("%S+") do DURATIONS[name] = seconds end
+end
+
+---Text pasted from a page may have no-break spaces.
+---@param written string
+---@return string
+local function plain(written)
+  return (written:gsub("\u{a0}", " "):gsub("\u{202f}", " "):lower())
+end
 
 ---"96MiB", "96 mb" or a number of bytes.
 ---@param size any
@@ -14,9 +32,9 @@ local DURATIONS = { ms = 0.001, s = 1, m = 60, min = 60, h = 3600, d = 86400, w 
 function units.parse_size(size)
   if type(size) == "number" then return math.tointeger(size) end
   if type(size) ~= "string" then return nil end
-  local digits, unit = size:lower():match("^%s*([%d.]+)%s*(%a*)%s*$")
+  local digits, unit = plain(size):match("^%s*([%d.]+)%s*(%a*)%s*$")
   local number = tonumber(digits)
-  return number and SIZES[unit] and math.tointeger(number * SIZES[unit] // 1)
+  return number and SIZES[unit] and math.tointeger((number * SIZES[unit] + 0.5) // 1)
 end
 
 ---"1h30m", "500ms" or a number of seconds.
@@ -25,9 +43,9 @@ end
 function units.parse_duration(duration)
   if type(duration) == "number" then return duration end
   if type(duration) ~= "string" then return nil end
-  if duration:find("^[%d.]+$") then return tonumber(duration) end
+  if duration:find("^%s*[%d.]+%s*$") then return tonumber(duration) end
   local seconds = 0
-  local rest, parts = duration:lower():gsub("%s*([%d.]+)%s*(%a+)%s*", function(digits, unit)
+  local rest, parts = plain(duration):gsub("%s*([%d.]+)%s*(%a+)%s*", function(digits, unit)
     if not (tonumber(digits) and DURATIONS[unit]) then return nil end
     seconds = seconds + tonumber(digits) * DURATIONS[unit]
     return ""
@@ -54,16 +72,17 @@ end
 function units.size(bytes)
   if bytes < 1024 then return ("%d B"):format(bytes // 1) end
   local names, power = { "KiB", "MiB", "GiB", "TiB", "PiB" }, 1
-  while bytes >= 1024 ^ (power + 1) and power < #names do power = power + 1 end
+  while bytes >= 1023.5 * 1024 ^ power and power < #names do power = power + 1 end
   local scaled = bytes / 1024 ^ power
-  return ((scaled < 10 and "%.2f" or scaled < 100 and "%.1f" or "%.0f") .. " %s"):format(scaled, names[power])
+  return ((scaled < 9.995 and "%.2f" or scaled < 99.95 and "%.1f" or "%.0f") .. " %s"):format(scaled, names[power])
 end
 
 ---@param seconds number
 ---@return string
 function units.duration(seconds)
-  if seconds < 1 then return ("%d ms"):format((seconds * 1000 + 0.5) // 1) end
-  if seconds < 60 then return ("%.1f s"):format(seconds) end
+  if seconds < 0.9995 then return ("%d ms"):format((seconds * 1000 + 0.5) // 1) end
+  if seconds < 59.95 then return ("%.1f s"):format(seconds) end
+  seconds = math.max(seconds, 60)
   if seconds < 3600 then return ("%dm %02ds"):format(seconds // 60, seconds % 60 // 1) end
   return ("%dh %02dm"):format(seconds // 3600, seconds % 3600 // 60)
 end

@@ -86,33 +86,55 @@ end
 
 local TRUTHS = { ["true"] = true, t = true, ["1"] = true, ["false"] = false, f = false, ["0"] = false }
 
----Takes out what argparse cannot read: the name of a form, and switches written as BR allows, `--flag=false`.
+---The flags of a command and of its forms, by each of their names.
 ---@param command brlua.Command
----@param words string[]
----@return string[] rest
----@return table<string, boolean> switches by option
----@return string? form
-local function sift(command, words)
+---@return table<string, brlua.Flag>
+local function known_flags(command)
   local known = {}
   for _, owner in pairs(options.join(command.forms or {}, { [""] = command })) do
     for _, flag in ipairs(owner.flags) do
       for name in flag.names:gmatch("%S+") do known[name] = flag end
     end
   end
-  local rest, switches, form = {}, {}, nil
-  for index, word in ipairs(words) do
-    local name, value = word:match("^(%-[^=]+)=(.*)$")
-    local flag, previous = known[name], known[words[index - 1]]
-    local is_value = previous and previous.value
-    if not is_value and flag and not flag.value and TRUTHS[value:lower()] ~= nil then
+  return known
+end
+
+---Gives argparse each flag as `--name=value`, the one spelling that it always reads rightly. Takes out the name of
+---a form, and switches written as BR allows, `--flag=false`.
+---@param command brlua.Command
+---@param words string[]
+---@return string[] rest
+---@return table<string, boolean> switches by option
+---@return string? form
+local function sift(command, words)
+  local known, rest, switches, form, at = known_flags(command), {}, {}, nil, 1
+  while words[at] do
+    local word, following = words[at], words[at + 1]
+    local name, equals, value = word:match("^([^=]*)(=?)(.*)$")
+    local flag = known[name] or known[name:gsub("_", "-")]
+    if flag and flag.value and equals == "" and following and not known[following] and not following:find("^%-%-") then
+      equals, value, at = "=", following, at + 1
+    end
+    if flag and not flag.value and TRUTHS[value:lower()] ~= nil then
       switches[select(2, names_of(flag))] = TRUTHS[value:lower()]
-    elseif not is_value and not form and command.forms and command.forms[word] then
+    elseif flag then
+      table.insert(rest, names_of(flag) .. equals .. value)
+    elseif not form and command.forms and command.forms[word] then
       form = word
     else
       table.insert(rest, word)
     end
+    at = at + 1
   end
   return rest, switches, form
+end
+
+---@param command brlua.Command
+---@param complaint string argparse's
+---@return string
+local function reword(command, complaint)
+  if complaint ~= "too many arguments" then return (complaint:gsub("\nDid", "; did")) end
+  return "each value needs its flag, as in: " .. command.example:match("[^\n]*")
 end
 
 ---Checks the values, and gathers each dotted group into a table.
@@ -134,7 +156,9 @@ local function check(command, given)
     local long, option = names_of(flag)
     option = option:match("^[^.]*")
     if given[option] ~= nil then
-      options.value(long, given[option], schema[option] or errors.raise("usage", "%s does not apply here", long))
+      local rule = schema[option] or errors.raise("usage", "%s does not apply here", long)
+      local accepted = options.value(long, given[option], rule)
+      if type(accepted) == "string" then given[option] = accepted end
     end
   end
   if given.prefix and (given.from or given.to) then
@@ -152,7 +176,7 @@ function flags.parse(name, command, words)
   local rest, switches, form = sift(command, words)
   if form then name, command = name .. " " .. form, command.forms[form] end
   local understood, given = parser_for(name, command):pparse(rest)
-  local valid, problem = false, not understood and given:gsub("\nDid", "; did") or nil
+  local valid, problem = false, not understood and reword(command, given) or nil
   if understood then
     given = options.join(given, switches)
     valid, problem = pcall(check, command, given)
