@@ -158,7 +158,14 @@ br_status br_loop_call(br_call call, void *context, br_error *err) {
     return asked.status; /* NOLINT(clang-analyzer-core.StackAddressEscape): serving it unlinked it. */
 }
 
+static _Thread_local const atomic_bool *heeded;
+
+void br_loop_heed(const atomic_bool *stop) {
+    heeded = stop;
+}
+
 br_status br_loop_check(br_error *err) {
+    if (heeded && *heeded) return br_fail(err, BR_CANCELLED, "no longer needed");
     return shields ? BR_OK : check(worker_of, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -20,6 +21,9 @@ BR_MUST_USE br_status br_loop_call(br_call call, void *context, br_error *err);
 
 /* Fails once the run is cancelled or, on a worker, once another task has failed. Long work calls it often. */
 BR_MUST_USE br_status br_loop_check(br_error *err);
+
+/* From now on br_loop_check also fails on this thread once `*stop` is set, shielded or not. */
+void br_loop_heed(const atomic_bool *stop);
 
 /* Waits, unless br_loop_check fails meanwhile. */
 BR_MUST_USE br_status br_loop_sleep(double seconds, br_error *err);

@@ -51,6 +51,7 @@ struct br_source {
     bool consistent;              /* Whether there is such a point. */
     bool partial;                 /* A backup that holds only part of its own source. */
     const br_export_ops *exports; /* NULL unless its servers can write tables. */
+    br_slice export_prefix;       /* What they put before each key, and in the bounds of their files. */
     br_names warnings;
     br_arena strings;
     unsigned other_owners;
