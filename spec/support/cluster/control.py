@@ -1,0 +1,133 @@
+"""What a spec can do to a cluster. cluster.lua documents each call."""
+
+import itertools
+import time
+
+from cluster import OFFLINE, TOMBSTONE, Cluster, Store
+from coding import V2, keyspace_prefix, totals
+from data import Lock, RawValue, Transaction
+from faults import Call, Fault
+from regions import Regions
+from tidb import Tidb
+
+FOREVER_MS = 3_600_000
+
+
+def as_writes(pairs):
+    return {key: None if value is False else value for key, value in pairs.items()}
+
+
+class Control:
+    def __init__(self, cluster: Cluster):
+        self.cluster = cluster
+        self.tidb = Tidb(cluster)
+
+    def close(self):
+        self.cluster.close()
+        return self.cluster.violations
+
+    def addresses(self):
+        return {"members": [member.address for member in self.cluster.members],
+                "stores": [store.address for store in self.cluster.stores.values()]}
+
+    def prefix(self, keyspace):
+        return keyspace_prefix(keyspace) if self.cluster.api == V2 and self.cluster.kind == "raw" else b""
+
+    def now(self):
+        return self.cluster.clock.next()
+
+    def put(self, pairs, cf: str = "", expiry=0, keyspace=0):
+        if self.cluster.kind != "raw":
+            self.tidb.commit(as_writes(pairs))
+            return self.cluster.clock.last
+        for key, value in pairs.items():
+            self.cluster.raw.put(cf, self.prefix(keyspace) + key, RawValue(value, expiry, self.now()))
+
+    def pairs(self, ts=None, since=0, ranges=((b"", b""),), cf: str = "", keyspace=0):
+        if self.cluster.kind == "raw":
+            prefix = self.prefix(keyspace)
+            last = keyspace_prefix(keyspace + 1) if prefix else b""
+            return [[key[len(prefix):], held.value, held.expiry or None] for start, end in ranges
+                    for key, held in self.cluster.raw.scan(cf, prefix + start, prefix + end if end else last)]
+        return [[key, version.value] for bounds in ranges
+                for key, version in self.cluster.txn.truth.at(ts or self.now(), *bounds, since)]
+
+    def totals(self, pairs, prefix=b""):
+        found = totals((prefix + pair[0], b"".join(pair[1:2])) for pair in pairs)
+        return found | {"crc64xor": "%016x" % found["crc64xor"]}
+
+    def split(self, keys):
+        borders = {region.start for region in self.cluster.regions.all[1:]}
+        borders.update(self.cluster.border(self.prefix(0) + key) for key in keys)
+        self.cluster.regions = Regions(list(self.cluster.stores), sorted(borders))
+
+    def populate(self, regions):
+        keys = [b"key%012d" % at for at in range(regions)]
+        self.put(dict(zip(keys, itertools.repeat(b"value"))))
+        self.split(keys[1:])
+
+    def lock(self, pairs, state: str, seconds=0.3):
+        cluster, txn = self.cluster, self.cluster.txn
+        ttl = {"running": FOREVER_MS, "committing": FOREVER_MS, "unwritten": int(seconds * 1000)}.get(state, 1)
+        owner = Transaction(self.now(), as_writes(pairs), ttl, is_async=state.startswith("async"))
+        txn.transactions[owner.start_ts] = owner
+        for key in owner.writes:
+            min_commit_ts = self.now() if owner.is_async or state == "running" else 0
+            txn.locks.put(key, Lock(key, owner, min_commit_ts, pessimistic=state == "pessimistic"))
+        if state in ("committed", "committing"):
+            txn.decide(owner, self.now())
+        elif state in ("async", "async_committed"):
+            txn.decide(owner, cluster.clock.last)
+        elif state == "running":
+            owner.outcome = None
+        if state in ("committed", "rolled_back"):
+            txn.resolve(owner.primary, owner.start_ts, owner.outcome)
+        elif state == "async_committed":
+            txn.resolve(min(owner.writes), owner.start_ts, owner.outcome)
+        elif state in ("unwritten", "async_unwritten"):
+            txn.locks.remove(min(owner.writes) if owner.is_async else owner.primary)
+        elif state in ("running", "committing"):
+            cluster.later(seconds, lambda: self.finish(owner))
+        time.sleep(0.003)  # Outlasts the TTL of a dead owner's locks.
+
+    def finish(self, owner):
+        if owner.outcome is None:
+            self.cluster.txn.decide(owner, self.now())
+        for key in owner.writes:
+            self.cluster.txn.resolve(key, owner.start_ts, owner.outcome)
+
+    def collect_garbage(self, force=False):
+        return self.cluster.collect_garbage(force)
+
+    def fault(self, on: str, does: str, after=0, times=1, store=0, text: str = "", seconds=0):
+        if does not in Call.REFUSALS + Call.TWISTS and not hasattr(Call, does):
+            raise LookupError(f"there is no fault {does}")
+        self.cluster.faults.append(Fault(on, does, after, times, store, text, seconds))
+
+    def clear_faults(self):
+        self.cluster.faults.clear()
+
+    def await_pause(self):
+        if not self.cluster.changed.wait_for(lambda: self.cluster.paused, timeout=60):
+            raise TimeoutError("no call reached the pause")
+
+    def resume(self):
+        self.cluster.paused = 0
+
+    def kill(self, store=None, member=None):
+        if store:
+            self.cluster.set_alive(store, False)
+        else:
+            self.cluster.members[member - 1].set_alive(False)
+
+    def add_idle_stores(self):
+        stores = self.cluster.stores
+        for engine in "tiflash", "tiflash_compute", None:
+            stores[len(stores) + 1] = Store(self.cluster, len(stores) + 1, engine)
+        stores[len(stores)].state, stores[1].state = TOMBSTONE, OFFLINE
+
+    def state(self):
+        cluster = self.cluster
+        return {"calls": cluster.calls, "requests": cluster.requests, "most_streams": cluster.most_streams,
+                "holds": list(cluster.live_holds().values()), "safe_point": cluster.safe_point,
+                "locks": len(cluster.txn.locks), "fired": sum(fault.fired for fault in cluster.faults)}
