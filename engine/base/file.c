@@ -80,7 +80,7 @@ typedef struct {
 
 static br_status memory_read(br_file *self, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
     (void)err;
-    memcpy(out, ((memory_file *)self)->bytes.data + offset, size);
+    if (size) memcpy(out, ((memory_file *)self)->bytes.data + offset, size);
     return BR_OK;
 }
 
@@ -89,16 +89,23 @@ static void memory_destroy(br_file *self) {
     free(self);
 }
 
-br_status br_file_copy(br_file *file, br_file **out, br_error *err) {
+br_status br_file_of_bytes(br_buf *bytes, br_file **out, br_error *err) {
     static const br_file_ops ops = {memory_read, memory_destroy};
-    *out = NULL;
-    memory_file *copy = malloc(sizeof *copy);
-    if (!copy) return br_fail_memory(err);
-    *copy = (memory_file){.base = {&ops, file->size}};
-    if (br_file_read(file, 0, file->size, &copy->bytes, err) != BR_OK) {
-        memory_destroy(&copy->base);
-        return br_error_status(err);
+    memory_file *file = bytes->failed ? NULL : malloc(sizeof *file);
+    *out = (br_file *)file;
+    if (!file) {
+        br_buf_free(bytes);
+        return br_fail_memory(err);
     }
-    *out = &copy->base;
+    *file = (memory_file){{&ops, bytes->size}, *bytes};
+    *bytes = (br_buf){0};
     return BR_OK;
+}
+
+br_status br_file_copy(br_file *file, br_file **out, br_error *err) {
+    *out = NULL;
+    br_buf bytes = {0};
+    if (br_file_read(file, 0, file->size, &bytes, err) == BR_OK) return br_file_of_bytes(&bytes, out, err);
+    br_buf_free(&bytes);
+    return br_error_status(err);
 }

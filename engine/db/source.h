@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/range.h"
 #include "db/export.h"
+#include "db/files.h"
 
 typedef struct {
     const char *name;
@@ -41,6 +42,8 @@ typedef struct {
     br_status (*confirm)(br_source *self, br_error *err);
     /* Answers a question of the driver's Lua module. */
     br_status (*query)(br_source *self, const br_parameters *question, json_object **answer, br_error *err);
+    /* Lists the files that make up its point in time. It may read, so call it on a worker. */
+    br_status (*files)(br_source *self, br_source_files *out, br_error *err);
 } br_source_ops;
 
 struct br_source {

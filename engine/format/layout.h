@@ -60,3 +60,15 @@ static inline int br_compare_entries(const br_entry *a, const br_entry *b) {
     int order = br_compare(a->key, b->key);
     return order ? order : (a->tag < b->tag) - (a->tag > b->tag);
 }
+
+/* Eight bytes of a key as a number. Among keys that start alike, a lower head means a lower key. */
+typedef uint64_t br_key_head;
+
+static inline br_key_head br_head_of_key(br_slice key, size_t skipped) {
+    uint64_t head = 0;
+    if (key.size >= skipped + sizeof head)
+        memcpy(&head, key.data + skipped, sizeof head);
+    else if (key.size > skipped)
+        memcpy(&head, key.data + skipped, key.size - skipped);
+    return be64toh(head);
+}

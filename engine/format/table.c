@@ -10,6 +10,9 @@
 #include <xxhash.h>
 
 #define LEGACY_MAGIC UINT64_C(0xdb4775248b80fb57)
+#define PLAIN_MAGIC UINT64_C(0x8242229663bf9564)
+#define LEGACY_PLAIN_MAGIC UINT64_C(0x4f3418eb7a8f13b8)
+#define CUCKOO_MAGIC UINT64_C(0x926789d0c5f17873)
 
 enum { OLDEST_FORMAT = 2, FIRST_SALTED_FORMAT = 6, NEWEST_FORMAT = 7 };
 enum { INDEX_PLAIN, INDEX_HASH, INDEX_PARTITIONED, INDEX_FIRST_KEY };
@@ -102,6 +105,9 @@ static br_status read_footer(br_table *table, br_buf *scratch, br_handle *metain
     BR_TRY(br_file_read(table->file, table->file->size - BR_FOOTER_SIZE, BR_FOOTER_SIZE, scratch, err));
     uint8_t *footer = scratch->data;
     uint64_t magic = br_load64(footer + 45);
+    if (magic == PLAIN_MAGIC || magic == LEGACY_PLAIN_MAGIC || magic == CUCKOO_MAGIC)
+        return br_fail(err, BR_UNSUPPORTED, "it is a %s; a scan can read only block-based tables",
+                       magic == CUCKOO_MAGIC ? "CuckooTable" : "PlainTable");
     if (magic != BR_TABLE_MAGIC && magic != LEGACY_MAGIC)
         return br_fail(err, BR_CORRUPT, "it does not end as a block-based table does");
     table->format_version = magic == LEGACY_MAGIC ? 0 : br_load32(footer + 41);
@@ -153,6 +159,10 @@ static br_status note_property(br_table *table, br_slice name, br_slice value, b
         table->external = br_take32(&in) >= 2;
     } else if (br_equals(name, "rocksdb.merge.operator") && !br_equals(value, "nullptr")) {
         snprintf(table->merge_operator, sizeof table->merge_operator, "%.*s", (int)value.size, value.data);
+    } else if (br_equals(name, "rocksdb.creating.session.identity") && value.size < sizeof table->session) {
+        snprintf(table->session, sizeof table->session, "%.*s", (int)value.size, value.data);
+    } else if (br_equals(name, "rocksdb.original.file.number")) {
+        table->original_number = br_take_varint(&in);
     } else if (br_equals(name, "rocksdb.compression") && value.size && memchr(value.data, ';', value.size)) {
         /* An application's own scheme may give the type bytes other meanings. */
         if (!br_starts_with(value, ";") && !br_starts_with(value, "BuiltinV2;"))

@@ -17,6 +17,8 @@ typedef struct {
     br_block_shape index_shape;
     br_handle index, dictionary, range_deletions; /* The last two have size 0 when absent. */
     char merge_operator[128];                     /* Empty when it had none. */
+    char session[24]; /* Of the process that wrote it; empty before RocksDB 6.12. */
+    uint64_t original_number;
 
     unsigned checksum_type;
     uint32_t checksum_base;

@@ -19,9 +19,11 @@ rocks.tools = { system = TOOLS .. "/rocks", v11 = TOOLS .. "/rocks-11" }
 ---@field tool? string one of `rocks.tools`
 ---@field ttl_seconds? integer opens a TTL database
 ---@field transactions? boolean opens a TransactionDB, which can only write, flush, create families and transact
+---@field write_prepared? boolean with `transactions`, on RocksDB 11
+---@field db_paths? string directories joined by ":"; flushes go to the first, compactions to the last
 ---@field [string] any
 
-local OWN_OPTIONS = { tool = true, ttl_seconds = true, transactions = true }
+local OWN_OPTIONS = { tool = true, ttl_seconds = true, transactions = true, write_prepared = true }
 
 local HEX_OF, BYTE_OF = {}, {}
 for code = 0, 255 do
@@ -65,6 +67,7 @@ local function command(name, dir, options)
   local own = type(options) == "table" and options or {}
   local argv = { own.tool or rocks.tools.system, name, dir, rocks.option_string(options) }
   if own.transactions then append(argv, "--transactions") end
+  if own.write_prepared then append(argv, "--write-prepared") end
   if own.ttl_seconds then append(argv, "--ttl", own.ttl_seconds) end
   return argv
 end
@@ -139,6 +142,13 @@ function Database:write(fill) apply(self, fill, "write") end
 ---Writes one batch with `disableWAL`.
 ---@param fill fun(batch: spec.rocks.Batch)
 function Database:write_unlogged(fill) apply(self, fill, "write_unlogged") end
+
+---Writes entries in the WAL's own encoding, for the kinds that the C API cannot make.
+---@param entries string
+---@param count? integer 1 by default
+function Database:write_encoded(entries, count)
+  step(self, "write_encoded", string.pack("<I8I4", 0, count or 1) .. entries)
+end
 
 ---Ingests one external table: of one family, with ascending keys. Range deletes may come anywhere.
 ---@param fill fun(batch: spec.rocks.Batch)

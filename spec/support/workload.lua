@@ -50,13 +50,14 @@ end
 ---@param tool? string one of `rocks.tools`; dump the database with the same one
 ---@param forced? table<string, boolean> features to turn on or off, as named in workload/options.lua
 ---@return string description of what was chosen, for failure messages
----@return table<string, boolean> features
+---@return table<string, boolean> reversed the families that are in reverse order
 function workload.generate(dir, seed, tool, forced)
   tool = tool or rocks.tools.system
   local random, is_v11 = new_random(seed), rocks.version(tool) >= 11
   local features = options.features(random, is_v11, forced or {})
   local default = { name = "default", options = options.family(random, features), written_once = {} }
-  local state = { random = random, features = features, families = { default }, serial = 0 }
+  local state = { random = random, features = features, families = { default }, serial = 0, reversed = {} }
+  state.reversed.default = default.options.comparator ~= nil
   local description = { ("seed %d, %s: %s"):format(seed, tool, feature_names(features)) }
 
   local function open_and_act(is_first, transactional)
@@ -78,7 +79,7 @@ function workload.generate(dir, seed, tool, forced)
     local done, problem = pcall(open_and_act, opening == 1, transactional)
     if not done then error(("%s\n%s"):format(problem, table.concat(description, "\n")), 0) end
   end
-  return table.concat(description, "\n"), features
+  return table.concat(description, "\n"), state.reversed
 end
 
 return workload

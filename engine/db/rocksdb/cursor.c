@@ -11,8 +11,8 @@ enum { TIMED_PUT_SUFFIX = 8 };
 typedef struct {
     br_cursor base;
     br_tree *tree;
-    const br_source_options *options;
-    const char *url, *merge_operator;
+    const br_rocksdb *database;
+    const char *merge_operator;
     br_slice to;
     br_versions versions;
     br_blob_reader blobs;
@@ -91,7 +91,7 @@ static br_status add_merged(tree_cursor *self, br_batch *batch, br_error *err) {
     if (entry) BR_TRY(value_of(self, entry, &base, &has_base, err));
     br_merge_input input = {br_buf_slice(&self->key), self->tree->name, has_base ? &base : NULL, NULL,
                             self->operands.count};
-    BR_TRY(br_merge(description, self->options, input, self->operands.items, &self->merged, err));
+    BR_TRY(br_merge(description, &self->database->options, input, self->operands.items, &self->merged, err));
     return br_batch_add(batch, input.key, br_buf_slice(&self->merged), err);
 }
 
@@ -126,7 +126,7 @@ static br_status fill_batch(tree_cursor *self, br_batch *batch, br_error *err) {
 static br_status fill(br_cursor *cursor, br_batch *batch, br_error *err) {
     tree_cursor *self = (tree_cursor *)cursor;
     br_versions *versions = &self->versions;
-    if (fill_batch(self, batch, err) != BR_OK) return br_wrap(err, "%s", self->url);
+    if (fill_batch(self, batch, err) != BR_OK) return br_rocksdb_blame(self->database, err);
     batch->weight = versions->reading.bytes_read * self->tree->weight_per_byte + versions->memory_read;
     versions->reading.bytes_read = versions->memory_read = 0;
     return BR_OK;
@@ -143,16 +143,15 @@ static void destroy(br_cursor *cursor) {
     free(self);
 }
 
-br_status br_tree_cursor_open(br_tree *tree, br_range range, const br_source_options *options,
-                              const char *url, br_cursor **out, br_error *err) {
+br_status br_tree_cursor_open(br_tree *tree, br_range range, const br_rocksdb *database, br_cursor **out,
+                              br_error *err) {
     static const br_cursor_ops ops = {fill, destroy};
     *out = NULL;
     tree_cursor *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
     *self = (tree_cursor){.base = {&ops},
                           .tree = tree,
-                          .options = options,
-                          .url = url,
+                          .database = database,
                           .merge_operator =
                               br_family_option(&tree->snapshot->options, tree->name, "merge_operator"),
                           .to = range.to};

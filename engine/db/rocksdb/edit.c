@@ -37,6 +37,7 @@ enum {
     TABLE_END = 1,
     TABLE_MIN_LOG = 3,
     OLDEST_BLOB = 4,
+    UNIQUE_ID = 12,
     EPOCH = 13,
     PATH_ID = 65,
     VITAL = 64
@@ -58,6 +59,11 @@ static br_entry take_bound(br_decoder *in) {
     return (br_entry){0};
 }
 
+static void take_unique_id(br_decoder *field, br_table_note *table) {
+    table->has_unique_id = field->left == sizeof table->unique_id;
+    if (table->has_unique_id) memcpy(table->unique_id, field->at, sizeof table->unique_id);
+}
+
 static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note *table, br_error *err) {
     for (uint64_t tag; (tag = br_take_varint(in)) != TABLE_END && !in->failed;) {
         br_decoder field = br_decode(br_take_string(in));
@@ -67,9 +73,9 @@ static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note 
             table->oldest_blob = br_take_varint(&field);
         else if (tag == EPOCH)
             table->epoch = br_take_varint(&field);
-        else if (tag == PATH_ID)
-            table->path_id = br_take8(&field);
-        else if (tag & VITAL)
+        else if (tag == UNIQUE_ID)
+            take_unique_id(&field, table);
+        else if (tag & VITAL && tag != PATH_ID)
             return refuse_field("a table", tag, err);
         if (field.failed) in->failed = true;
     }
@@ -79,7 +85,7 @@ static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note 
 static br_status take_table(br_decoder *in, uint64_t tag, br_edit *edit, br_error *err) {
     br_table_note table = {.level = br_take_varint(in)};
     table.number = br_take_varint(in);
-    if (tag == ADD_TABLE_3) table.path_id = br_take_varint(in);
+    if (tag == ADD_TABLE_3) br_take_varint(in); /* Its path id: tables are found by name. */
     table.size = br_take_varint(in);
     table.smallest = take_bound(in);
     table.largest = take_bound(in);

@@ -6,9 +6,11 @@
 #include "format/layout.h"
 
 typedef struct {
-    uint64_t number, size, level, path_id;
+    uint64_t number, size, level;
     br_entry smallest, largest; /* Without values. */
     uint64_t smallest_sequence, largest_sequence;
+    uint8_t unique_id[16];
+    bool has_unique_id;
     uint64_t epoch;       /* Higher is newer within level 0; 0 if not recorded. */
     uint64_t oldest_blob; /* The oldest blob file that it refers to, or 0. */
 } br_table_note;

@@ -25,6 +25,11 @@ typedef struct {
 
 typedef enum { SOUND, CUT_SHORT, STALE, UNSOUND } verdict;
 
+static bool is_recyclable(unsigned type) {
+    return (type >= RECYCLABLE_WHOLE && type <= RECYCLABLE_LAST) || type == RECYCLABLE_TIMESTAMP_SIZES ||
+           type == RECYCLABLE_PREVIOUS_LOG;
+}
+
 static bool has_checksum(br_slice bytes) {
     br_slice checked = {bytes.data + CHECKED_FROM, bytes.size - CHECKED_FROM};
     return br_masked_crc32c(checked) == br_load32(bytes.data);
@@ -36,8 +41,7 @@ static verdict parse_fragment(const br_log *log, br_slice rest, fragment *out) {
     unsigned type = rest.data[6];
     bool recyclable_data = type >= RECYCLABLE_WHOLE && type <= RECYCLABLE_LAST;
     out->type = recyclable_data ? type - RECYCLABLE_WHOLE + WHOLE : type;
-    out->recyclable =
-        recyclable_data || type == RECYCLABLE_TIMESTAMP_SIZES || type == RECYCLABLE_PREVIOUS_LOG;
+    out->recyclable = is_recyclable(type);
     size_t header_size = out->recyclable ? RECYCLABLE_HEADER_SIZE : HEADER_SIZE;
     out->size = header_size + br_load16(rest.data + 4);
     if (out->size > rest.size) return CUT_SHORT;
@@ -142,6 +146,7 @@ br_status br_log_next(br_log *log, br_slice *record, bool *found, br_error *err)
         offset += piece.size;
         if (piece.type > LAST) {
             BR_TRY(take_note(log, &piece, err));
+            if (!log->torn) log->offset = offset;
             continue;
         }
         log->recycled = piece.recyclable;
@@ -157,6 +162,16 @@ br_status br_log_next(br_log *log, br_slice *record, bool *found, br_error *err)
         log->offset = offset;
         return log->compressed && record->size ? decompress(log, record, err) : BR_OK;
     }
+    return BR_OK;
+}
+
+br_status br_log_is_recyclable(br_file *file, bool *recyclable, br_error *err) {
+    enum { COMPRESSION_NOTE_SIZE = HEADER_SIZE + 4 };
+    uint8_t start[COMPRESSION_NOTE_SIZE + HEADER_SIZE];
+    *recyclable = false;
+    if (file->size < sizeof start) return BR_OK;
+    BR_TRY(file->ops->read(file, 0, sizeof start, start, err));
+    *recyclable = is_recyclable(start[6] == SET_COMPRESSION ? start[COMPRESSION_NOTE_SIZE + 6] : start[6]);
     return BR_OK;
 }
 

@@ -22,4 +22,6 @@ typedef struct {
 
 /* At the end `*found` is false. The record holds until the next call. */
 BR_MUST_USE br_status br_log_next(br_log *log, br_slice *record, bool *found, br_error *err);
+/* Whether a WAL starts as one that RocksDB may later overwrite in place. */
+BR_MUST_USE br_status br_log_is_recyclable(br_file *file, bool *recyclable, br_error *err);
 void br_log_free(br_log *log);

@@ -177,7 +177,6 @@ static br_status accept(br_manifest *manifest, br_slice record, const br_edit *e
 }
 
 static br_status replay(br_manifest *manifest, br_error *err) {
-    BR_TRY(br_file_measure(manifest->log.file, err));
     for (;;) {
         br_slice record;
         bool found;
@@ -188,25 +187,43 @@ static br_status replay(br_manifest *manifest, br_error *err) {
         if (status == BR_OK) status = accept(manifest, record, &edit, err);
         br_edit_free(&edit);
         BR_TRY(status);
+        if (manifest->group.size == 0) manifest->applied_size = manifest->log.offset;
     }
     if (manifest->has_log_number && manifest->has_next_file && manifest->has_last_sequence) return BR_OK;
     return br_fail(err, BR_CORRUPT, "it is incomplete");
 }
 
-br_status br_manifest_catch_up(br_manifest *manifest, br_error *err) {
-    if (replay(manifest, err) == BR_OK) return BR_OK;
-    return br_wrap(err, "%s", br_name_file(BR_MANIFEST_FILE, manifest->number).text);
+/* Blob files are never removed from the MANIFEST; they die when no table can refer to them. */
+static void find_dead_blobs(br_manifest *manifest) {
+    br_live_file **first = manifest->files.items;
+    size_t count = manifest->files.count;
+    for (size_t i = 0; i < manifest->families.count; i++)
+        manifest->families.items[i].oldest_blob = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        first[i]->dead = first[i]->is_blob && first[i]->garbage_count >= first[i]->blob_count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t oldest = first[i]->table.oldest_blob;
+        if (oldest == 0) continue;
+        br_family_state *family = br_manifest_family(manifest, first[i]->family);
+        family->oldest_blob = BR_MIN(family->oldest_blob, oldest);
+        br_live_file *named = br_manifest_file(manifest, oldest);
+        if (named) named->dead = false;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (first[i]->is_blob &&
+            first[i]->number < br_manifest_family(manifest, first[i]->family)->oldest_blob)
+            first[i]->dead = true;
 }
 
-br_status br_manifest_has_grown(br_manifest *manifest, bool *grown, br_error *err) {
-    uint64_t size_read = manifest->log.file->size;
-    BR_TRY(br_file_measure(manifest->log.file, err));
-    *grown = manifest->log.file->size != size_read;
+br_status br_manifest_catch_up(br_manifest *manifest, br_error *err) {
+    if (replay(manifest, err) != BR_OK)
+        return br_wrap(err, "%s", br_name_file(BR_MANIFEST_FILE, manifest->number).text);
+    find_dead_blobs(manifest);
     return BR_OK;
 }
 
-br_status br_manifest_open(br_manifest *manifest, int directory, uint64_t number, br_error *err) {
-    BR_TRY(br_file_open_at(directory, br_name_file(BR_MANIFEST_FILE, number).text, &manifest->log.file, err));
+br_status br_manifest_open(br_manifest *manifest, br_folder folder, uint64_t number, br_error *err) {
+    BR_TRY(br_folder_open(folder, br_name_file(BR_MANIFEST_FILE, number).text, &manifest->log.file, err));
     manifest->number = number;
     return create_family(manifest, 0, br_slice_of("default"), err);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t number, size, family;
     bool is_blob;
+    bool dead;     /* A blob file that no table can refer to any more. */
     br_file *file; /* NULL until the snapshot holds it. Closed with this record. */
 
     br_table_note table; /* Its bounds point into `bounds`. */
@@ -15,10 +16,15 @@ typedef struct {
     uint8_t bounds[];
 } br_live_file;
 
+static inline br_file_name br_name_live_file(const br_live_file *live) {
+    return br_name_file(live->is_blob ? BR_BLOB_FILE : BR_TABLE_FILE, live->number);
+}
+
 typedef struct {
     uint64_t id;
     br_slice name, comparator;
-    uint64_t log_number; /* Its writes in lower WALs are already in tables. */
+    uint64_t log_number;  /* Its writes in lower WALs are already in tables. */
+    uint64_t oldest_blob; /* The lowest blob file that its tables refer to. */
     bool dropped;
     bool flushed_unlogged; /* A flush left its log number unmoved, so it held writes that no WAL did. */
 } br_family_state;
@@ -31,6 +37,7 @@ typedef struct {
     BR_LIST(br_wal_note) tracked_wals;
     br_numbers ingested_sequences; /* Of every table ever added that has only one. */
     uint64_t last_sequence, min_log_to_keep;
+    uint64_t applied_size; /* The file up to the last edit that has taken effect. */
 
     br_log log;
     br_arena strings;
@@ -40,11 +47,10 @@ typedef struct {
 } br_manifest;
 
 /* Close it whatever the outcome. */
-BR_MUST_USE br_status br_manifest_open(br_manifest *manifest, int directory, uint64_t number, br_error *err);
-/* Applies the edits written since the last call. */
+BR_MUST_USE br_status br_manifest_open(br_manifest *manifest, br_folder folder, uint64_t number,
+                                       br_error *err);
+/* Applies the edits that it has not seen, up to the size of `log.file`. */
 BR_MUST_USE br_status br_manifest_catch_up(br_manifest *manifest, br_error *err);
-/* Whether the file has grown since then. */
-BR_MUST_USE br_status br_manifest_has_grown(br_manifest *manifest, bool *grown, br_error *err);
 void br_manifest_close(br_manifest *manifest);
 
 /* NULL if there is none. The family may be a dropped one. */

@@ -1,7 +1,7 @@
 /* The names of the files in a RocksDB directory. */
 #pragma once
 
-#include "base/fs.h"
+#include "db/files.h"
 
 typedef struct {
     const char *prefix, *suffix;
@@ -20,9 +20,18 @@ typedef struct {
 
 typedef BR_LIST(uint64_t) br_numbers;
 
+/* Where such files are: in a backup's set if there is one, else in an open directory. */
+typedef struct {
+    int directory;
+    const br_file_set *set;
+} br_folder;
+
+BR_MUST_USE br_status br_folder_open(br_folder folder, const char *name, br_file **out, br_error *err);
+
 br_file_name br_name_file(br_file_kind kind, uint64_t number);
 bool br_parse_file_name(const char *name, br_file_kind kind, uint64_t *number);
-/* Replaces `numbers` with those of the directory's files of one kind, ascending. */
-BR_MUST_USE br_status br_list_files(int directory, br_file_kind kind, br_numbers *numbers, br_error *err);
-/* 0 if the directory has none. */
-BR_MUST_USE br_status br_find_newest_file(int directory, br_file_kind kind, uint64_t *number, br_error *err);
+/* Replaces `numbers` with those of the folder's files of one kind, ascending. */
+BR_MUST_USE br_status br_list_files(br_folder folder, br_file_kind kind, br_numbers *numbers, br_error *err);
+/* 0 if the folder has none. */
+BR_MUST_USE br_status br_find_newest_file(br_folder folder, br_file_kind kind, uint64_t *number,
+                                          br_error *err);

@@ -1,8 +1,5 @@
 #include "db/rocksdb/options_file.h"
 
-#include "base/file.h"
-#include "db/rocksdb/names.h"
-
 static br_slice trim(br_slice text) {
     while (text.size && strchr(" \t\r\n", text.data[0])) text = (br_slice){text.data + 1, text.size - 1};
     while (text.size && strchr(" \t\r\n", text.data[text.size - 1])) text.size--;
@@ -63,19 +60,28 @@ static br_status parse(br_options_file *options, br_error *err) {
     return br_arena_check(&options->strings, err);
 }
 
-br_status br_options_file_refresh(br_options_file *options, int directory, br_error *err) {
+br_status br_options_file_load(br_options_file *options, br_folder folder, br_error *err) {
     uint64_t number;
-    BR_TRY(br_find_newest_file(directory, BR_OPTIONS_FILE, &number, err));
+    BR_TRY(br_find_newest_file(folder, BR_OPTIONS_FILE, &number, err));
     if (number == options->number) return BR_OK;
     br_options_file_free(options);
     br_file_name name = br_name_file(BR_OPTIONS_FILE, number);
     br_file *file;
-    BR_TRY(br_file_open_at(directory, name.text, &file, err));
+    BR_TRY(br_folder_open(folder, name.text, &file, err));
     br_status status = br_file_read(file, 0, file->size, &options->text, err);
     br_file_close(file);
     if (status != BR_OK || parse(options, err) != BR_OK) return br_wrap(err, "%s", name.text);
     options->number = number;
     return BR_OK;
+}
+
+void br_options_file_portable_text(const br_options_file *options, br_buf *out) {
+    for (br_slice rest = br_buf_slice(&options->text); rest.size;) {
+        br_slice line = cut(&rest, '\n'), setting = line, name = trim(cut(&setting, '='));
+        if (br_equals(name, "wal_dir") || br_equals(name, "db_log_dir")) continue;
+        br_buf_append(out, line);
+        br_buf_put(out, '\n');
+    }
 }
 
 void br_options_file_free(br_options_file *options) {

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -17,9 +18,11 @@ enum { TRIES_FOR_MISSING_FILE = 5, PAUSE_MICROSECONDS = 10000 };
 
 typedef struct {
     br_snapshot *snapshot;
-    const char *path, *wal_dir;
+    const char *path;
+    const br_parameters *places;
     br_liveness liveness;
-    int directory, wal_directory;
+    br_folder home, wal_folder;
+    BR_LIST(br_folder) table_folders; /* Beside `home`. */
     br_numbers wal_numbers;
 } attempt;
 
@@ -32,9 +35,9 @@ pid_t br_lock_holder(int directory) {
     return !held ? 0 : lock.l_pid > 0 ? lock.l_pid : -1;
 }
 
-static br_status read_current(int directory, uint64_t *number, br_error *err) {
+static br_status read_current(br_folder home, uint64_t *number, br_error *err) {
     br_file *file;
-    if (br_file_open_at(directory, "CURRENT", &file, err) != BR_OK) {
+    if (br_folder_open(home, "CURRENT", &file, err) != BR_OK) {
         if (err->status != BR_NOT_FOUND) return err->status;
         return br_fail(
             err, BR_NOT_FOUND,
@@ -53,39 +56,35 @@ static br_status read_current(int directory, uint64_t *number, br_error *err) {
     return status;
 }
 
-/* Blob files are never removed from the MANIFEST; they die when no table can refer to them. */
-static bool is_live_blob(const br_manifest *manifest, const br_live_file *blob) {
-    bool has_blobs_left = blob->garbage_count < blob->blob_count;
-    for (size_t i = 0; i < manifest->files.count; i++) {
-        const br_live_file *table = manifest->files.items[i];
-        uint64_t oldest = table->table.oldest_blob;
-        if (table->family == blob->family && oldest &&
-            (oldest == blob->number || (oldest < blob->number && has_blobs_left)))
-            return true;
-    }
-    return false;
+/* Neither the MANIFEST nor OPTIONS records what a path id stands for, but one counter numbers all files. */
+static br_status find_file(const attempt *self, br_live_file *live, br_error *err) {
+    br_file_name name = br_name_live_file(live);
+    br_status status = br_folder_open(self->home, name.text, &live->file, err);
+    if (self->home.set) return status;
+    for (size_t i = 0; status == BR_NOT_FOUND && i < self->table_folders.count; i++)
+        status = br_folder_open(self->table_folders.items[i], name.text, &live->file, err);
+    if (status == BR_NOT_FOUND && !live->is_blob)
+        status = br_folder_open(self->home, br_name_file(BR_LEGACY_TABLE_FILE, live->number).text,
+                                &live->file, err);
+    if (status != BR_NOT_FOUND) return status;
+    return br_fail(err, BR_NOT_FOUND,
+                   "%s is missing, though the MANIFEST names it: the database is damaged, or keeps files in "
+                   "db_paths or cf_paths; name each of those with --db-path (in Lua, db_path)",
+                   name.text);
 }
 
-static br_status hold_file(int directory, br_live_file *live, br_error *err) {
-    br_file_name name = br_name_file(live->is_blob ? BR_BLOB_FILE : BR_TABLE_FILE, live->number);
-    br_file_name legacy_name = br_name_file(BR_LEGACY_TABLE_FILE, live->number);
-    if (live->table.path_id)
-        return br_fail(err, BR_UNSUPPORTED, "%s lies elsewhere: db_paths and cf_paths are not supported",
-                       name.text);
-    br_status status = br_file_open_at(directory, name.text, &live->file, err);
-    if (status == BR_NOT_FOUND) status = br_file_open_at(directory, legacy_name.text, &live->file, err);
-    if (status == BR_NOT_FOUND)
-        return br_fail(err, BR_NOT_FOUND,
-                       "%s is missing, though the MANIFEST names it: the database is damaged, or "
-                       "keeps files in db_paths, which is not supported",
-                       name.text);
-    BR_TRY(status);
-    if (live->file->size == live->size) return BR_OK;
-    br_error_set(err, BR_CORRUPT, "%s has %" PRIu64 " bytes, but the MANIFEST says %" PRIu64, name.text,
-                 live->file->size, live->size);
+static void let_go(br_live_file *live) {
     br_file_close(live->file);
     live->file = NULL;
-    return BR_CORRUPT;
+}
+
+static br_status hold_file(const attempt *self, br_live_file *live, br_error *err) {
+    BR_TRY(find_file(self, live, err));
+    uint64_t size = live->file->size;
+    if (size == live->size) return BR_OK;
+    let_go(live);
+    return br_fail(err, BR_CORRUPT, "%s has %" PRIu64 " bytes, but the MANIFEST says %" PRIu64,
+                   br_name_live_file(live).text, size, live->size);
 }
 
 static br_status hold_live_files(attempt *self, br_error *err) {
@@ -93,9 +92,38 @@ static br_status hold_live_files(attempt *self, br_error *err) {
     /* Newest first, since those are the soonest to be compacted away. */
     for (size_t i = manifest->files.count; i-- > 0;) {
         br_live_file *live = manifest->files.items[i];
-        if (!live->file && (!live->is_blob || is_live_blob(manifest, live)))
-            BR_TRY(hold_file(self->directory, live, err));
+        if (live->dead)
+            let_go(live);
+        else if (!live->file)
+            BR_TRY(hold_file(self, live, err));
     }
+    return BR_OK;
+}
+
+static br_status open_table_folders(attempt *self, br_error *err) {
+    for (;;) {
+        char name[32];
+        snprintf(name, sizeof name, "db-path-%zu", self->table_folders.count + 1);
+        const char *path = br_parameter(self->places, name);
+        if (!path) return BR_OK;
+        if (!BR_PUSH(&self->table_folders, (br_folder){.directory = -1})) return br_fail_memory(err);
+        BR_TRY(br_open_directory(path, &self->table_folders.items[self->table_folders.count - 1].directory,
+                                 err));
+    }
+}
+
+static void close_folder(br_folder *folder) {
+    if (folder->directory >= 0) close(folder->directory);
+    folder->directory = -1;
+}
+
+/* Their values lie in files that the MANIFEST does not name, so no mode could hold them. */
+static br_status refuse_side_files(int directory, br_error *err) {
+    static const char *const owners[][2] = {{"blob_dir", "the stacked BlobDB"}, {"titandb", "Titan"}};
+    for (size_t i = 0; i < BR_COUNT(owners); i++)
+        if (faccessat(directory, owners[i][0], F_OK, 0) == 0)
+            return br_fail(err, BR_UNSUPPORTED, "its folder %s belongs to %s, which is not supported",
+                           owners[i][0], owners[i][1]);
     return BR_OK;
 }
 
@@ -109,16 +137,17 @@ static bool lies_within(const char *path, const char *directory) {
 /* A copy or a checkpoint keeps the wal_dir of its original, so one outside the database proves nothing. */
 static br_status open_wal_directory(attempt *self, br_error *err) {
     const char *recorded = br_database_option(&self->snapshot->options, "wal_dir");
-    if (!self->wal_dir && *recorded && !lies_within(recorded, self->path))
+    const char *named = br_parameter(self->places, "wal-dir");
+    if (!named && *recorded && !lies_within(recorded, self->path))
         return br_fail(
             err, BR_ARGUMENT,
             "its OPTIONS file puts the write-ahead logs in %s, which may belong to another database; "
             "name the directory that holds this one's *.log files with --wal-dir (in Lua, wal_dir)",
             br_quote(br_slice_of(recorded)).text);
-    const char *path = self->wal_dir ? self->wal_dir : *recorded ? recorded : self->path;
+    const char *path = named ? named : *recorded ? recorded : self->path;
     BR_TRY(br_path_format(&self->snapshot->wal_path, err, "%s", path));
-    if (self->wal_directory >= 0) close(self->wal_directory);
-    return br_open_directory(path, &self->wal_directory, err);
+    close_folder(&self->wal_folder);
+    return br_open_directory(path, &self->wal_folder.directory, err);
 }
 
 static uint64_t oldest_needed_wal(const br_snapshot *snapshot) {
@@ -141,28 +170,43 @@ static const br_held_wal *held_wal(const br_snapshot *snapshot, uint64_t number)
 
 static br_status open_wals(attempt *self, uint64_t oldest, br_error *err) {
     br_snapshot *snapshot = self->snapshot;
-    BR_TRY(br_list_files(self->wal_directory, BR_WAL_FILE, &self->wal_numbers, err));
+    BR_TRY(br_list_files(self->wal_folder, BR_WAL_FILE, &self->wal_numbers, err));
     for (size_t i = 0; i < self->wal_numbers.count; i++) {
         uint64_t number = self->wal_numbers.items[i];
         if (number < oldest) continue;
         if (!BR_PUSH(&snapshot->wals, (br_held_wal){number, NULL})) return br_fail_memory(err);
         br_file **file = &snapshot->wals.items[snapshot->wals.count - 1].file;
-        BR_TRY(br_file_open_at(self->wal_directory, br_name_file(BR_WAL_FILE, number).text, file, err));
+        BR_TRY(br_folder_open(self->wal_folder, br_name_file(BR_WAL_FILE, number).text, file, err));
     }
+    return BR_OK;
+}
+
+static br_status check_wal_list(attempt *self, uint64_t oldest, br_error *err) {
+    const br_snapshot *snapshot = self->snapshot;
     if (snapshot->wals.count == 0) {
-        if (!snapshot->live && br_same_file(self->directory, "", self->wal_directory, "")) return BR_OK;
+        if (!snapshot->live && br_same_file(self->home.directory, "", self->wal_folder.directory, ""))
+            return BR_OK;
         return br_fail(err, BR_NOT_FOUND,
                        "its write-ahead log is not in %s; name the right place with --wal-dir",
                        snapshot->wal_path.text);
     }
     /* A listing is not atomic: it can show a new name and miss an older one. */
     uint64_t newest = snapshot->wals.items[snapshot->wals.count - 1].number;
-    BR_TRY(br_list_files(self->wal_directory, BR_WAL_FILE, &self->wal_numbers, err));
+    BR_TRY(br_list_files(self->wal_folder, BR_WAL_FILE, &self->wal_numbers, err));
     for (size_t i = 0; i < self->wal_numbers.count; i++) {
         uint64_t number = self->wal_numbers.items[i];
         if (number >= oldest && number < newest && !held_wal(snapshot, number))
             return br_fail(err, BR_NOT_FOUND, "the list of write-ahead logs keeps changing");
     }
+    return BR_OK;
+}
+
+/* OPTIONS may be missing or lag behind, so the logs are asked too. */
+static br_status detect_recycling(br_snapshot *snapshot, br_error *err) {
+    snapshot->recycles_wals =
+        strtol(br_database_option(&snapshot->options, "recycle_log_file_num"), NULL, 10) > 0;
+    for (size_t i = 0; !snapshot->recycles_wals && i < snapshot->wals.count; i++)
+        BR_TRY(br_log_is_recyclable(snapshot->wals.items[i].file, &snapshot->recycles_wals, err));
     return BR_OK;
 }
 
@@ -191,37 +235,49 @@ static br_status check_tracked_wals(const br_snapshot *snapshot, uint64_t oldest
     return BR_OK;
 }
 
+static void release_wals(br_snapshot *snapshot) {
+    while (snapshot->wals.count) br_file_close(snapshot->wals.items[--snapshot->wals.count].file);
+}
+
 static br_status hold_wals(attempt *self, br_error *err) {
     br_snapshot *snapshot = self->snapshot;
-    br_snapshot_release_wals(snapshot);
-    snapshot->recycles_wals =
-        strtol(br_database_option(&snapshot->options, "recycle_log_file_num"), NULL, 10) > 0;
+    release_wals(snapshot);
     uint64_t oldest = oldest_needed_wal(snapshot);
     BR_TRY(open_wal_directory(self, err));
     BR_TRY(open_wals(self, oldest, err));
+    BR_TRY(check_wal_list(self, oldest, err));
+    BR_TRY(detect_recycling(snapshot, err));
     BR_TRY(fix_wal_lengths(snapshot, err));
     return check_tracked_wals(snapshot, oldest, err);
+}
+
+static br_status follow_manifest(attempt *self, br_error *err) {
+    BR_TRY(br_manifest_catch_up(&self->snapshot->manifest, err));
+    BR_TRY(hold_live_files(self, err));
+    return br_options_file_load(&self->snapshot->options, self->home, err);
 }
 
 static br_status hold_everything(attempt *self, uint64_t current, br_error *err) {
     br_snapshot *snapshot = self->snapshot;
     if (!snapshot->manifest.log.file || snapshot->manifest.number != current) {
         br_manifest_close(&snapshot->manifest);
-        BR_TRY(br_manifest_open(&snapshot->manifest, self->directory, current, err));
+        BR_TRY(br_manifest_open(&snapshot->manifest, self->home, current, err));
     }
-    BR_TRY(br_manifest_catch_up(&snapshot->manifest, err));
-    BR_TRY(hold_live_files(self, err));
-    BR_TRY(br_options_file_refresh(&snapshot->options, self->directory, err));
-    snapshot->live = self->liveness == BR_MAY_BE_LIVE && br_lock_holder(self->directory);
+    snapshot->live = self->liveness == BR_MAY_BE_LIVE && br_lock_holder(self->home.directory);
+    BR_TRY(br_file_measure(snapshot->manifest.log.file, err));
+    BR_TRY(follow_manifest(self, err));
     return hold_wals(self, err);
 }
 
 static br_status has_moved(attempt *self, uint64_t current, bool *moved, br_error *err) {
-    br_manifest *manifest = &self->snapshot->manifest;
-    *moved = false;
-    if (manifest->log.file) BR_TRY(br_manifest_has_grown(manifest, moved, err));
+    br_file *manifest = self->snapshot->manifest.log.file;
+    if (manifest) {
+        uint64_t size_read = manifest->size;
+        BR_TRY(br_file_measure(manifest, err));
+        *moved = manifest->size != size_read;
+    }
     uint64_t now = 0;
-    BR_TRY(read_current(self->directory, &now, err));
+    BR_TRY(read_current(self->home, &now, err));
     if (now != current) *moved = true;
     return BR_OK;
 }
@@ -229,10 +285,10 @@ static br_status has_moved(attempt *self, uint64_t current, bool *moved, br_erro
 /* One try. If `*moved`, its outcome means nothing. */
 static br_status try_once(attempt *self, bool *moved, br_error *err) {
     *moved = false;
-    if (self->directory < 0 && br_open_directory(self->path, &self->directory, err) != BR_OK)
+    if (self->home.directory < 0 && br_open_directory(self->path, &self->home.directory, err) != BR_OK)
         return err->status == BR_NOT_FOUND ? br_fail(err, BR_NOT_FOUND, "no such directory") : err->status;
     uint64_t current = 0;
-    br_status status = read_current(self->directory, &current, err);
+    br_status status = read_current(self->home, &current, err);
     if (status == BR_OK) {
         status = hold_everything(self, current, err);
         br_error unsure;
@@ -241,10 +297,9 @@ static br_status try_once(attempt *self, bool *moved, br_error *err) {
         if (status != BR_OK && status != BR_NOT_FOUND) br_manifest_close(&self->snapshot->manifest);
     }
     /* A replica's full sync, for one, swaps the whole directory. */
-    if (!br_same_file(self->directory, "", AT_FDCWD, self->path)) {
+    if (!br_same_file(self->home.directory, "", AT_FDCWD, self->path)) {
         *moved = true;
-        close(self->directory);
-        self->directory = -1;
+        close_folder(&self->home);
         br_snapshot_free(self->snapshot);
     }
     return status;
@@ -274,23 +329,34 @@ static bool is_remote(int directory) {
            type == CEPH_SUPER_MAGIC;
 }
 
-br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const char *wal_dir, br_liveness liveness,
-                           br_error *err) {
-    attempt self = {snapshot, path, wal_dir, liveness, .directory = -1, .wal_directory = -1};
-    br_status status = settle(&self, err);
-    if (status == BR_OK) snapshot->remote = is_remote(self.directory);
-    if (self.directory >= 0) close(self.directory);
-    if (self.wal_directory >= 0) close(self.wal_directory);
+br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const br_parameters *places,
+                           br_liveness liveness, br_error *err) {
+    attempt self = {snapshot, path, places, liveness, .home.directory = -1, .wal_folder.directory = -1};
+    br_status status = open_table_folders(&self, err);
+    if (status == BR_OK) status = settle(&self, err);
+    if (status == BR_OK) status = refuse_side_files(self.home.directory, err);
+    if (status == BR_OK) snapshot->remote = is_remote(self.home.directory);
+    close_folder(&self.home);
+    close_folder(&self.wal_folder);
+    for (size_t i = 0; i < self.table_folders.count; i++) close_folder(&self.table_folders.items[i]);
+    free(self.table_folders.items);
     free(self.wal_numbers.items);
     return status;
 }
 
-void br_snapshot_release_wals(br_snapshot *snapshot) {
-    while (snapshot->wals.count) br_file_close(snapshot->wals.items[--snapshot->wals.count].file);
+br_status br_snapshot_recall(br_snapshot *snapshot, const br_file_set *set, br_error *err) {
+    attempt self = {snapshot, .home.set = set, .wal_folder.set = set};
+    uint64_t current = 0;
+    BR_TRY(read_current(self.home, &current, err));
+    BR_TRY(br_manifest_open(&snapshot->manifest, self.home, current, err));
+    BR_TRY(follow_manifest(&self, err));
+    br_status status = open_wals(&self, 0, err);
+    free(self.wal_numbers.items);
+    return status;
 }
 
 void br_snapshot_free(br_snapshot *snapshot) {
-    br_snapshot_release_wals(snapshot);
+    release_wals(snapshot);
     free(snapshot->wals.items);
     br_manifest_close(&snapshot->manifest);
     br_options_file_free(&snapshot->options);

@@ -7,6 +7,7 @@
  * readable from there on. It takes no lock and writes nothing. */
 #pragma once
 
+#include "base/parameters.h"
 #include "db/rocksdb/manifest.h"
 #include "db/rocksdb/options_file.h"
 
@@ -31,10 +32,12 @@ typedef struct {
     bool remote; /* On a network file system. */
 } br_snapshot;
 
-/* `wal_dir` may be NULL. Free the snapshot whatever the outcome. */
-BR_MUST_USE br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const char *wal_dir,
+/* `places` may name "wal-dir", and "db-path-1", "db-path-2" and so on. After either of these two, free the
+ * snapshot whatever the outcome. */
+BR_MUST_USE br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const br_parameters *places,
                                        br_liveness liveness, br_error *err);
-void br_snapshot_release_wals(br_snapshot *snapshot);
+/* The snapshot whose files a backup holds. */
+BR_MUST_USE br_status br_snapshot_recall(br_snapshot *snapshot, const br_file_set *set, br_error *err);
 void br_snapshot_free(br_snapshot *snapshot);
 
 /* The process that holds the LOCK in a directory; 0 if none does, and -1 if it cannot be named. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/rocksdb/cursor.h"
+#include "db/rocksdb/inventory.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,37 +11,73 @@
  */
 enum { TRIES_WHILE_LIVE = 3 };
 
+static br_status blame(const br_rocksdb *self, br_error *err) {
+    if (self->is_backup && (err->status == BR_CORRUPT || err->status == BR_NOT_FOUND))
+        err->status = BR_DAMAGED;
+    return br_wrap(err, "%s", self->base.url);
+}
+
+br_status br_rocksdb_blame(const br_rocksdb *database, br_error *err) {
+    if (err->status == BR_UNSUPPORTED) {
+        br_error cause = *err;
+        br_error_set(err, BR_UNSUPPORTED, "%s. %s", cause.text,
+                     database->is_backup ? "The backup can still be restored whole"
+                                         : "A backup in file mode (--mode file) copies it as it is");
+    }
+    return blame(database, err);
+}
+
+static br_status check_scannable(const br_rocksdb *self, size_t family, br_error *err) {
+    if (self->unflushed.refusal.status == BR_OK) return br_tree_check(&self->trees[family], err);
+    *err = self->unflushed.refusal;
+    return br_error_status(err);
+}
+
 static br_status split(br_source *source, size_t family, br_range range, br_marks *marks, br_error *err) {
-    br_tree *tree = &((br_rocksdb *)source)->trees[family];
-    if (br_tree_check(tree, err) == BR_OK && br_tree_split(tree, range, marks, err) == BR_OK) return BR_OK;
-    return br_wrap(err, "%s", source->url);
+    br_rocksdb *self = (br_rocksdb *)source;
+    if (check_scannable(self, family, err) == BR_OK &&
+        br_tree_split(&self->trees[family], range, marks, err) == BR_OK)
+        return BR_OK;
+    return br_rocksdb_blame(self, err);
 }
 
 static br_status read_range(br_source *source, size_t family, br_range range, br_cursor **out,
                             br_error *err) {
     br_rocksdb *self = (br_rocksdb *)source;
-    br_tree *tree = &self->trees[family];
     *out = NULL;
-    if (br_tree_check(tree, err) == BR_OK &&
-        br_tree_cursor_open(tree, range, &self->options, source->url, out, err) == BR_OK)
+    if (check_scannable(self, family, err) == BR_OK &&
+        br_tree_cursor_open(&self->trees[family], range, self, out, err) == BR_OK)
         return BR_OK;
-    return br_wrap(err, "%s", source->url);
+    return br_rocksdb_blame(self, err);
+}
+
+static br_status list_files(br_source *source, br_source_files *out, br_error *err) {
+    br_rocksdb *self = (br_rocksdb *)source;
+    return br_take_inventory(self, out, err) == BR_OK ? BR_OK : blame(self, err);
 }
 
 static void destroy(br_source *source) {
     br_rocksdb *self = (br_rocksdb *)source;
     for (size_t i = 0; i < self->tree_count; i++) br_tree_free(&self->trees[i]);
     free(self->trees);
+    br_file_close(self->current);
+    br_file_close(self->portable_options);
     br_unflushed_free(&self->unflushed);
     br_snapshot_free(&self->snapshot);
     free(self);
 }
 
-static br_status fix_view(br_rocksdb *self, const char *path, br_liveness liveness, br_error *err) {
+static br_status replay(br_rocksdb *self, br_error *err) {
+    bool files_only = br_parameter(self->options.parameters, "files-only");
+    return br_replay_wals(&self->snapshot, files_only ? BR_ONLY_CHECK_WRITES : BR_KEEP_WRITES,
+                          &self->unflushed, err);
+}
+
+static br_status fix_view(br_rocksdb *self, br_liveness liveness, br_error *err) {
     for (int tries = 1;; tries++) {
-        br_status status = br_snapshot_take(&self->snapshot, path,
-                                            br_parameter(self->options.parameters, "wal-dir"), liveness, err);
-        if (status == BR_OK) status = br_replay_wals(&self->snapshot, &self->unflushed, err);
+        br_status status =
+            br_snapshot_take(&self->snapshot, self->path, self->options.parameters, liveness, err);
+        if (status == BR_OK) status = replay(self, err);
         if (status != BR_CORRUPT || !self->snapshot.live || tries == TRIES_WHILE_LIVE) return status;
         br_unflushed_free(&self->unflushed);
         br_snapshot_free(&self->snapshot);
@@ -101,33 +138,56 @@ static br_status add_warnings(br_rocksdb *self, br_error *err) {
     return warn_of_unlogged_writes(self, err);
 }
 
-static br_status load(br_rocksdb *self, const br_url *url, br_liveness liveness, br_error *err) {
-    BR_TRY(fix_view(self, url->path.text, liveness, err));
+static br_status finish_opening(br_rocksdb *self, br_error *err) {
     BR_TRY(plant_trees(self, err));
-    BR_TRY(add_warnings(self, err));
-    br_snapshot_release_wals(&self->snapshot);
     self->options.parameters = NULL; /* They were only borrowed. */
-
     char position[21];
     snprintf(position, sizeof position, "%" PRIu64, self->unflushed.last_sequence);
-    br_arena *strings = &self->base.strings;
-    self->base.position = br_arena_text(strings, br_slice_of(position));
-    self->base.url = br_arena_text(strings, br_slice_of(url->text));
-    self->path = br_arena_text(strings, br_slice_of(url->path.text));
-    return br_arena_check(strings, err);
+    self->base.position = br_arena_text(&self->base.strings, br_slice_of(position));
+    return br_arena_check(&self->base.strings, err);
+}
+
+static br_status load_directory(br_rocksdb *self, const char *path, br_liveness liveness, br_error *err) {
+    self->path = br_arena_text(&self->base.strings, br_slice_of(path));
+    BR_TRY(br_arena_check(&self->base.strings, err));
+    BR_TRY(fix_view(self, liveness, err));
+    /* Whoever holds the LOCK means to write, and must know all that is there. */
+    if (liveness == BR_KNOWN_STOPPED && self->unflushed.refusal.status != BR_OK)
+        return check_scannable(self, 0, err);
+    BR_TRY(finish_opening(self, err));
+    return add_warnings(self, err);
+}
+
+static br_status load_backup(br_rocksdb *self, const br_file_set *set, br_error *err) {
+    self->is_backup = true;
+    BR_TRY(br_snapshot_recall(&self->snapshot, set, err));
+    BR_TRY(replay(self, err));
+    if (self->unflushed.torn) return br_fail(err, BR_CORRUPT, "a write-ahead log is cut short");
+    return finish_opening(self, err);
+}
+
+static br_rocksdb *new_database(const char *url, const br_source_options *options) {
+    static const br_source_ops ops = {
+        .split = split, .read = read_range, .destroy = destroy, .files = list_files};
+    br_rocksdb *self = malloc(sizeof *self);
+    if (!self) return NULL;
+    *self = (br_rocksdb){.base = {.ops = &ops, .consistent = true}, .options = *options};
+    self->base.url = br_arena_text(&self->base.strings, br_slice_of(url));
+    return self;
+}
+
+static br_status give_up(br_rocksdb *self, br_error *err) {
+    br_status status = blame(self, err);
+    br_source_release(&self->base);
+    return status;
 }
 
 br_status br_rocksdb_open(const br_url *url, const br_source_options *options, br_liveness liveness,
                           br_rocksdb **out, br_error *err) {
-    static const br_source_ops ops = {.split = split, .read = read_range, .destroy = destroy};
     *out = NULL;
-    br_rocksdb *self = malloc(sizeof *self);
+    br_rocksdb *self = new_database(url->text, options);
     if (!self) return br_fail_memory(err);
-    *self = (br_rocksdb){.base = {.ops = &ops, .consistent = true}, .options = *options};
-    if (load(self, url, liveness, err) != BR_OK) {
-        br_source_release(&self->base);
-        return br_wrap(err, "%s", url->text);
-    }
+    if (load_directory(self, url->path.text, liveness, err) != BR_OK) return give_up(self, err);
     *out = self;
     return BR_OK;
 }
@@ -137,5 +197,15 @@ br_status br_rocksdb_source_open(const br_url *url, const br_source_options *opt
     br_rocksdb *database;
     BR_TRY(br_rocksdb_open(url, options, BR_MAY_BE_LIVE, &database, err));
     *out = &database->base;
+    return BR_OK;
+}
+
+br_status br_rocksdb_source_recall(const br_file_set *set, const char *url, const br_source_options *options,
+                                   br_source **out, br_error *err) {
+    *out = NULL;
+    br_rocksdb *self = new_database(url, options);
+    if (!self) return br_fail_memory(err);
+    if (load_backup(self, set, err) != BR_OK) return give_up(self, err);
+    *out = &self->base;
     return BR_OK;
 }

@@ -13,10 +13,20 @@ typedef struct {
     br_unflushed unflushed;
     br_tree *trees; /* One for each of base.families. */
     size_t tree_count;
+    bool is_backup;
+    br_file *current, *portable_options; /* Made for a list of its files. */
 } br_rocksdb;
 
 /* Release it through `base`. */
 BR_MUST_USE br_status br_rocksdb_open(const br_url *url, const br_source_options *options,
                                       br_liveness liveness, br_rocksdb **out, br_error *err);
+/* With the parameter "files-only" it keeps no unflushed writes in memory, and cannot be scanned. */
 BR_MUST_USE br_status br_rocksdb_source_open(const br_url *url, const br_source_options *options,
                                              br_source **out, br_error *err);
+/* Reads in place the files that a source once listed. What is wrong with them is BR_DAMAGED. */
+BR_MUST_USE br_status br_rocksdb_source_recall(const br_file_set *set, const char *url,
+                                               const br_source_options *options, br_source **out,
+                                               br_error *err);
+
+/* Completes an error of a scan, with the database's name and the way out. */
+BR_MUST_USE br_status br_rocksdb_blame(const br_rocksdb *database, br_error *err);

@@ -55,13 +55,13 @@ br_status br_tree_check(const br_tree *tree, br_error *err) {
     br_slice comparator = tree->family->comparator;
     if (!br_equals(comparator, BR_BYTEWISE_COMPARATOR))
         return br_fail(err, BR_UNSUPPORTED,
-                       "family %s uses the comparator %s%s; only bytewise order is supported",
+                       "family %s uses the comparator %s%s; a scan can follow only bytewise order",
                        br_quote(tree->family->name).text, br_quote(comparator).text,
                        strstr((const char *)comparator.data, ".u64ts") ? ", with user timestamps" : "");
     const char *factory = br_family_option(&tree->snapshot->options, tree->name, "table_factory");
     br_slice format = br_parse_option_object(br_slice_of(factory)).name;
     if (br_equals(format, "PlainTable") || br_equals(format, "CuckooTable"))
-        return br_fail(err, BR_UNSUPPORTED, "family %s uses %s; only block-based tables are supported",
+        return br_fail(err, BR_UNSUPPORTED, "family %s uses %s; a scan can read only block-based tables",
                        br_quote(tree->family->name).text, br_quote(format).text);
     return BR_OK;
 }
@@ -118,18 +118,6 @@ br_status br_tree_load(br_tree *tree, br_tree_table *table, br_error *err) {
     return status == BR_OK ? BR_OK : br_tree_table_blame(table, err);
 }
 
-size_t br_memtable_seek(const br_memtable *memtable, br_slice key) {
-    size_t low = 0, high = memtable->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (br_compare(memtable->entries.items[middle].key, key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Turns a rising series of keys and weights into marks that are at least `grain` apart. */
 typedef struct {
     br_marks *marks;
@@ -164,6 +152,15 @@ static br_status sample_table(br_tree *tree, br_tree_table *table, br_range rang
     return status == BR_OK ? sample(out, largest, 0, true, err) : br_tree_table_blame(table, err);
 }
 
+static br_status sample_part(const br_memtable_part *part, br_range range, sampler *out, br_error *err) {
+    size_t end = range.to.size ? br_memtable_seek(part, range.to) : part->entries.count;
+    for (size_t i = br_memtable_seek(part, range.from); i < end; i++) {
+        const br_entry *entry = &part->entries.items[i];
+        BR_TRY(sample(out, entry->key, entry->key.size + entry->value.size, i + 1 == end, err));
+    }
+    return BR_OK;
+}
+
 br_status br_tree_split(br_tree *tree, br_range range, br_marks *marks, br_error *err) {
     const br_memtable *memtable = tree->memtable;
     uint64_t total = memtable->bytes;
@@ -175,10 +172,7 @@ br_status br_tree_split(br_tree *tree, br_range range, br_marks *marks, br_error
     for (size_t i = 0; i < tree->tables.count; i++)
         if (br_tree_table_overlaps(&tree->tables.items[i], range))
             BR_TRY(sample_table(tree, &tree->tables.items[i], range, &out, err));
-    size_t end = range.to.size ? br_memtable_seek(memtable, range.to) : memtable->entries.count;
-    for (size_t i = br_memtable_seek(memtable, range.from); i < end; i++) {
-        const br_entry *entry = &memtable->entries.items[i];
-        BR_TRY(sample(&out, entry->key, entry->key.size + entry->value.size, i + 1 == end, err));
-    }
+    for (size_t i = 0; i < memtable->parts.count; i++)
+        BR_TRY(sample_part(&memtable->parts.items[i], range, &out, err));
     return BR_OK;
 }

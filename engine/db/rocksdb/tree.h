@@ -38,5 +38,3 @@ BR_MUST_USE br_status br_tree_split(br_tree *tree, br_range range, br_marks *mar
 bool br_tree_table_overlaps(const br_tree_table *table, br_range range);
 /* Puts the table's name in front of an error. */
 BR_MUST_USE br_status br_tree_table_blame(const br_tree_table *table, br_error *err);
-/* The first of the memtable's entries whose key is at least `key`, as an index. */
-size_t br_memtable_seek(const br_memtable *memtable, br_slice key);

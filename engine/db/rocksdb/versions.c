@@ -65,9 +65,11 @@ br_status br_versions_next(br_versions *versions, br_error *err) {
 }
 
 static br_status add_memtable(br_versions *self, const br_memtable *memtable, br_range range, br_error *err) {
-    size_t first = br_memtable_seek(memtable, range.from), count = memtable->entries.count;
-    if (first < count) {
-        const br_entry *entries = memtable->entries.items;
+    for (size_t i = 0; i < memtable->parts.count; i++) {
+        const br_memtable_part *part = &memtable->parts.items[i];
+        size_t first = br_memtable_seek(part, range.from), count = part->entries.count;
+        if (first == count) continue;
+        const br_entry *entries = part->entries.items;
         br_run run = {
             .entry = entries[first], .next_in_memory = entries + first + 1, .end_of_memory = entries + count};
         if (!BR_PUSH(&self->runs, run)) return br_fail_memory(err);

@@ -4,7 +4,7 @@
 #include "db/rocksdb/tree.h"
 #include "format/table_reader.h"
 
-/* The memtable, one table of level 0, or all the tables of a deeper level. */
+/* One part of the memtable, one table of level 0, or all the tables of a deeper level. */
 typedef struct {
     br_entry entry;
     const br_entry *next_in_memory, *end_of_memory;

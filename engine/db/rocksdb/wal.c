@@ -11,29 +11,25 @@ typedef struct {
 
 typedef struct {
     const br_manifest *manifest;
+    br_replay_purpose purpose;
     br_unflushed *out;
     uint64_t wal_number;
     uint64_t sequence; /* For the next write. */
     uint64_t expected; /* What the next batch starts at if none is missing; 0 before the first. */
+    uint64_t previous; /* What the last batch with writes started at. */
     uint64_t torn_wal; /* The WAL before this batch, if it ended in an unfinished record. */
     BR_LIST(prepared) transactions;
 } replay;
 
 static br_status keep_write(replay *self, const br_operation *write, br_error *err) {
     uint64_t sequence = self->sequence++;
+    if (self->purpose != BR_KEEP_WRITES) return BR_OK;
     /* It goes by file number, never by sequence: a flushed merge must not be applied twice. */
     const br_family_state *family = br_manifest_family(self->manifest, write->family);
     if (!family || family->dropped || self->wal_number < family->log_number) return BR_OK;
 
-    br_memtable *memtable = &self->out->memtables[family - self->manifest->families.items];
-    br_slice key = br_arena_copy(&self->out->bytes, write->key);
-    br_slice value = br_arena_copy(&self->out->bytes, write->value);
-    bool kept = write->type == BR_ENTRY_RANGE_DELETE
-                    ? BR_PUSH(&memtable->tombstones, br_tombstone_of(key, value, sequence))
-                    : BR_PUSH(&memtable->entries, (br_entry){key, value, br_tag(sequence, write->type)});
-    memtable->bytes += key.size + value.size;
-    if (write->type == BR_ENTRY_MERGE) memtable->has_merges = true;
-    return kept ? br_arena_check(&self->out->bytes, err) : br_fail_memory(err);
+    return br_memtable_add(&self->out->memtables[family - self->manifest->families.items],
+                           (br_entry){write->key, write->value, br_tag(sequence, write->type)}, err);
 }
 
 static br_status set_aside(replay *self, br_slice name, br_slice operations, br_error *err) {
@@ -67,6 +63,13 @@ static br_status decide(replay *self, br_slice name, bool commit, br_error *err)
     return BR_OK;
 }
 
+/* Such transactions reach the tables before they commit, and only their own library can tell which did. */
+static void refuse_early_writes(replay *self) {
+    br_error_set(&self->out->refusal, BR_UNSUPPORTED,
+                 "it uses write-prepared or write-unprepared transactions, which a scan cannot follow");
+    self->purpose = BR_ONLY_CHECK_WRITES;
+}
+
 static br_status apply_operations(replay *self, br_decoder in, uint32_t stated_writes, br_error *err) {
     const uint8_t *preparing = NULL;
     uint64_t writes = 0;
@@ -74,7 +77,10 @@ static br_status apply_operations(replay *self, br_decoder in, uint32_t stated_w
         const uint8_t *start = in.at;
         br_operation operation;
         BR_TRY(br_take_operation(&in, &operation, err));
-        if (operation.kind == BR_OPERATION_WRITE) {
+        if (operation.kind == BR_OPERATION_BEGIN_EARLY_WRITES) {
+            refuse_early_writes(self);
+            preparing = in.at;
+        } else if (operation.kind == BR_OPERATION_WRITE) {
             writes++;
             if (!preparing) BR_TRY(keep_write(self, &operation, err));
         } else if (operation.kind == BR_OPERATION_BEGIN_PREPARE) {
@@ -115,11 +121,18 @@ static br_status apply_batch(replay *self, br_slice batch, br_error *err) {
 
     BR_TRY(apply_operations(self, in, stated_writes, err));
     if (self->sequence == first) return BR_OK;
-    if (first < self->expected)
-        return br_fail(err, BR_UNSUPPORTED,
-                       "sequence numbers run backwards: either the log is another database's, "
-                       "or these are write-prepared transactions, which are not supported");
+    if (self->out->refusal.status != BR_OK) {
+        self->out->last_sequence = BR_MAX(self->out->last_sequence, first);
+        self->expected = self->sequence;
+        return BR_OK;
+    }
+    if (first <= self->previous && self->expected)
+        return br_fail(err, BR_CORRUPT,
+                       "its sequence numbers run backwards, so it may be another database's log");
+    /* There a whole batch takes one number. */
+    if (first < self->expected) refuse_early_writes(self);
     note_gap(self, expected, first);
+    self->previous = first;
     self->expected = self->sequence;
     self->out->last_sequence = BR_MAX(self->out->last_sequence, self->sequence - 1);
     return BR_OK;
@@ -136,21 +149,18 @@ static br_status replay_log(replay *self, br_log *log, br_error *err) {
         self->torn_wal = log->number;
         self->out->torn = true;
     }
+    log->file->size = log->offset;
     return BR_OK;
 }
 
-static int compare_entries(const void *a, const void *b) {
-    return br_compare_entries(a, b);
-}
-
-br_status br_replay_wals(const br_snapshot *snapshot, br_unflushed *out, br_error *err) {
+br_status br_replay_wals(br_snapshot *snapshot, br_replay_purpose purpose, br_unflushed *out, br_error *err) {
     const br_manifest *manifest = &snapshot->manifest;
     out->memtables = calloc(manifest->families.count, sizeof *out->memtables);
     if (!out->memtables) return br_fail_memory(err);
     out->memtable_count = manifest->families.count;
     out->last_sequence = manifest->last_sequence;
 
-    replay self = {.manifest = manifest, .out = out};
+    replay self = {.manifest = manifest, .purpose = purpose, .out = out};
     br_status status = BR_OK;
     for (size_t i = 0; status == BR_OK && i < snapshot->wals.count; i++) {
         br_held_wal wal = snapshot->wals.items[i];
@@ -162,17 +172,14 @@ br_status br_replay_wals(const br_snapshot *snapshot, br_unflushed *out, br_erro
     out->undecided = self.transactions.count;
     while (self.transactions.count) forget(&self, self.transactions.items);
     free(self.transactions.items);
-    for (size_t i = 0; status == BR_OK && i < out->memtable_count; i++)
-        BR_SORT(&out->memtables[i].entries, compare_entries);
-    return status;
+    if (purpose != BR_KEEP_WRITES)
+        br_error_set(&out->refusal, BR_ARGUMENT,
+                     "it was opened only to copy its files, so it cannot be scanned");
+    return status == BR_OK ? br_memtables_sort(out->memtables, out->memtable_count, err) : status;
 }
 
 void br_unflushed_free(br_unflushed *unflushed) {
-    for (size_t i = 0; i < unflushed->memtable_count; i++) {
-        free(unflushed->memtables[i].entries.items);
-        free(unflushed->memtables[i].tombstones.items);
-    }
+    for (size_t i = 0; i < unflushed->memtable_count; i++) br_memtable_free(&unflushed->memtables[i]);
     free(unflushed->memtables);
-    br_arena_free(&unflushed->bytes);
     *unflushed = (br_unflushed){0};
 }

@@ -1,7 +1,6 @@
 #include "db/rocksdb/write_batch.h"
 
-enum { BLOB_IN_FAMILY = 0x10, BLOB = 0x11, WRITE_PREPARED = 0x12, WRITE_UNPREPARED = 0x13 };
-enum { COMMIT_WITH_TIMESTAMP = 0x15 };
+enum { BLOB_IN_FAMILY = 0x10, BLOB = 0x11, COMMIT_WITH_TIMESTAMP = 0x15 };
 
 /* What follows each type byte: a family id or not, then so many strings. */
 static const struct {
@@ -25,6 +24,8 @@ static const struct {
     [0x03] = {BR_OPERATION_NOTHING, 0, 1, false},
     [0x0d] = {BR_OPERATION_NOTHING, 0, 0, false},
     [0x09] = {BR_OPERATION_BEGIN_PREPARE, 0, 0, false},
+    [0x12] = {BR_OPERATION_BEGIN_EARLY_WRITES, 0, 0, false},
+    [0x13] = {BR_OPERATION_BEGIN_EARLY_WRITES, 0, 0, false},
     [0x0a] = {BR_OPERATION_END_PREPARE, 0, 1, false},
     [0x0b] = {BR_OPERATION_COMMIT, 0, 1, false},
     [0x0c] = {BR_OPERATION_ROLL_BACK, 0, 1, false},
@@ -38,9 +39,6 @@ br_status br_take_operation(br_decoder *in, br_operation *out, br_error *err) {
             err, BR_UNSUPPORTED,
             "blob references in a write-ahead log (the stacked BlobDB, or enable_blob_direct_write) "
             "are not supported");
-    if (code == WRITE_PREPARED || code == WRITE_UNPREPARED)
-        return br_fail(err, BR_UNSUPPORTED,
-                       "write-prepared and write-unprepared transactions are not supported");
     if (code >= BR_COUNT(shapes) || shapes[code].kind == BR_OPERATION_UNKNOWN)
         return br_fail(err, BR_UNSUPPORTED, "write batch entry type 0x%02x is not supported", code);
 

@@ -9,6 +9,7 @@ typedef struct {
         BR_OPERATION_WRITE, /* The only kind that takes a sequence number. */
         BR_OPERATION_NOTHING,
         BR_OPERATION_BEGIN_PREPARE,
+        BR_OPERATION_BEGIN_EARLY_WRITES, /* The same, in a write-prepared or write-unprepared transaction. */
         BR_OPERATION_END_PREPARE,
         BR_OPERATION_COMMIT,
         BR_OPERATION_ROLL_BACK

@@ -69,6 +69,16 @@ static void append_existing_families(database *db) {
     rocksdb_list_column_families_destroy(names, count);
 }
 
+/* Older libraries lack it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+__attribute__((weak)) void
+rocksdb_transactiondb_options_set_write_policy(rocksdb_transactiondb_options_t *options, int policy);
+
+static void choose_write_prepared(rocksdb_transactiondb_options_t *options) {
+    if (!rocksdb_transactiondb_options_set_write_policy) fail("this library cannot choose a write policy");
+    rocksdb_transactiondb_options_set_write_policy(options, 1);
+}
+
 static void open_families(database *db) {
     const char *directory = db->settings.directory;
     int count = (int)db->family_count;
@@ -96,6 +106,7 @@ static void open_families(database *db) {
         break;
     case OPEN_TRANSACTIONS: {
         rocksdb_transactiondb_options_t *defaults = rocksdb_transactiondb_options_create();
+        if (db->settings.write_prepared) choose_write_prepared(defaults);
         db->transactional = rocksdb_transactiondb_open_column_families(
             db->options, defaults, directory, count, names, options, handles, library_error());
         rocksdb_transactiondb_options_destroy(defaults);

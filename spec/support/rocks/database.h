@@ -10,6 +10,7 @@ typedef struct {
     const char *options;         /* As for options_apply; for the database and for every family. */
     const char *default_options; /* On top of those, for the default family of a new database. May be NULL. */
     open_mode mode;
+    bool write_prepared;
     int ttl_seconds;
 } database_settings;
 

@@ -7,11 +7,11 @@
 #include "commands.h"
 #include "fail.h"
 
-static const char usage[] =
-    "usage: rocks run   DIR [OPTIONS] [--default OPTIONS] [--ttl SECONDS | --transactions]\n"
-    "       rocks dump  DIR [OPTIONS]\n"
-    "       rocks busy  DIR [OPTIONS] [--seconds LIMIT]\n"
-    "       rocks check DIR [OPTIONS]";
+static const char usage[] = "usage: rocks run   DIR [OPTIONS] [--default OPTIONS] [--ttl SECONDS | "
+                            "--transactions [--write-prepared]]\n"
+                            "       rocks dump  DIR [OPTIONS]\n"
+                            "       rocks busy  DIR [OPTIONS] [--seconds LIMIT]\n"
+                            "       rocks check DIR [OPTIONS]";
 
 int main(int argc, char **argv) {
     if (argc < 3) fail("%s", usage);
@@ -21,6 +21,8 @@ int main(int argc, char **argv) {
         bool has_value = i + 1 < argc;
         if (strcmp(argv[i], "--transactions") == 0) {
             settings.mode = OPEN_TRANSACTIONS;
+        } else if (strcmp(argv[i], "--write-prepared") == 0) {
+            settings.write_prepared = true;
         } else if (strcmp(argv[i], "--ttl") == 0 && has_value) {
             settings.mode = OPEN_TTL;
             settings.ttl_seconds = (int)must_parse_number(argv[++i]);

@@ -30,6 +30,12 @@ static void step_write_unlogged(script *self, const bytes *arguments) {
     changes_write(&self->staged, self->db, false);
 }
 
+static void step_write_encoded(script *self, const bytes *arguments) {
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create_from(arguments[0].data, arguments[0].size);
+    database_write(self->db, batch, true);
+    rocksdb_writebatch_destroy(batch);
+}
+
 static void step_ingest(script *self, const bytes *arguments) {
     (void)arguments;
     changes_ingest(&self->staged, self->db);
@@ -136,6 +142,7 @@ static const struct {
 } steps[] = {
     {"write", 0, step_write},
     {"write_unlogged", 0, step_write_unlogged},
+    {"write_encoded", 1, step_write_encoded}, /* batch */
     {"ingest", 0, step_ingest},
     {"prepare", 1, step_prepare},             /* transaction */
     {"commit", 1, step_commit},               /* transaction */

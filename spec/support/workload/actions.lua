@@ -14,6 +14,7 @@ local actions = {}
 ---@field random spec.workload.Random
 ---@field features table<string, boolean>
 ---@field families spec.workload.Family[] those that take writes
+---@field reversed table<string, boolean> by the name of a family
 ---@field serial integer
 ---@field db spec.rocks.Database
 
@@ -113,6 +114,7 @@ function actions.create_family(state)
   local name = random:pick({ "family", "a b", "Zone.é" }) .. next_serial(state)
   local family = { name = name, options = options.family(random, state.features), written_once = {} }
   state.db:create_family(name, family.options)
+  state.reversed[name] = family.options.comparator ~= nil
   local stays_empty = random:percent(20)
   if not stays_empty then table.insert(state.families, family) end
 end

@@ -1,0 +1,9 @@
+/* Lists a snapshot's files as a restore must write them: logs cut after their last whole record, and nothing
+ * that points back at the source's directories. Tables keep their path ids, since RocksDB looks for a table
+ * in the last of the paths that it is given when there are too few. */
+#pragma once
+
+#include "db/rocksdb/source.h"
+
+/* One thread at a time. */
+BR_MUST_USE br_status br_take_inventory(br_rocksdb *database, br_source_files *out, br_error *err);

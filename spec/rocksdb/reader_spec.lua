@@ -1,0 +1,67 @@
+local brlua = require("spec.support.brlua")
+local cases = require("spec.support.reader_cases")
+local expect = require("spec.support.expect")
+local fixtures = require("spec.support.fixtures")
+local compare = require("spec.support.workload.compare")
+local rocks = require("spec.support.rocks")
+local shell = require("spec.support.shell")
+
+describe("the RocksDB reader", function()
+  cases.merges(rocks.tools.system)
+  cases.refusals(rocks.tools.system)
+  cases.places(rocks.tools.system)
+
+  it("refuses the stacked BlobDB, whose values lie outside the MANIFEST", function()
+    local dir = fixtures.copy(fixtures.tiny())
+    shell.output({ "mkdir", dir .. "/blob_dir" })
+    expect.raises("unsupported", "stacked BlobDB", cases.scan, dir)
+  end)
+
+  it("merges a log too long for one sorted part, and splits it between workers", function()
+    local KEYS, ROUNDS = 1000, 530
+    local dir = cases.written({ merge_operator = "UInt64AddOperator", write_buffer_size = 1 << 30 }, function(db)
+      local entries = {}
+      for key = 1, KEYS do entries[key] = "\2" .. string.pack("s1s1", ("%04d"):format(key), string.pack("<I8", key)) end
+      for _ = 1, ROUNDS do db:write_encoded(table.concat(entries), KEYS) end
+    end)
+    local backup <close> = require("brlua").load((fixtures.backup({ source = dir, concurrency = 4 })))
+    local found = fixtures.collect(backup:scan_range())
+    assert.equal(KEYS, #found)
+    for key, pair in ipairs(found) do assert.same({ ("%04d"):format(key), string.pack("<I8", key * ROUNDS) }, pair) end
+  end)
+
+  describe("with many tables", function()
+    local TABLES, dir = 80, nil
+
+    setup(function()
+      dir = cases.written({ disable_auto_compactions = true }, function(db)
+        for i = 1, TABLES do
+          db:write(function(batch)
+            batch:put("a" .. i % 7, tostring(i))
+            batch:put("z" .. i, "v")
+          end)
+          db:flush()
+        end
+      end)
+    end)
+
+    local function backup_under(limit)
+      return shell.run({
+        "prlimit", "--nofile=" .. limit, brlua.path, "backup", "--source", dir, "--storage", fixtures.path(),
+      })
+    end
+
+    it("merges them all", function() compare.database(dir) end)
+
+    it("raises its own soft limit on open files", function()
+      local ran = backup_under("40:400")
+      assert.equal(0, ran.code, ran.stderr)
+    end)
+
+    it("names the hard limit when that is too low", function()
+      local ran = backup_under("40:40")
+      assert.equal(1, ran.code)
+      expect.contains("ulimit -n", ran.stderr)
+    end)
+  end)
+end)
