@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/parameters.h"
+#include "net/curl.h"
 
 #include <protobuf-c/protobuf-c.h>
 
@@ -54,6 +55,15 @@ typedef struct br_grpc br_grpc;
 /* Reads the parameters "ca", "cert" and "key", any of which turns TLS on. It connects to nothing yet. */
 BR_MUST_USE br_status br_grpc_open(const br_parameters *parameters, br_grpc **out, br_error *err);
 void br_grpc_close(br_grpc *client); /* Accepts NULL. */
+const br_tls *br_grpc_tls(const br_grpc *client);
+
+/* Where the calls to an address go: "http://host:port" or "https://host:port". It is an address itself. */
+typedef struct {
+    char text[280];
+} br_grpc_origin;
+
+BR_MUST_USE br_status br_grpc_find_origin(const br_grpc *client, const char *address, br_grpc_origin *out,
+                                          br_error *err);
 
 /* A call with one reply. An error starts with the address, and is BR_UNAVAILABLE where another try may help
  * (timeouts too), BR_DENIED for certificates and credentials, BR_CORRUPT for a malformed reply. */

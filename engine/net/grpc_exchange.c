@@ -221,6 +221,11 @@ static br_status judge(const br_grpc_exchange *self, br_status transfer, br_erro
                        "the answer is HTTP %ld, not gRPC; check the address", http);
     if (transfer == BR_UNAVAILABLE && self->reuses && self->sent && !http && self->curl->result)
         return br_fail(err, transfer, "the connection was lost");
+    if (transfer == BR_DENIED)
+        return br_wrap(err, "%s",
+                       self->curl->result == CURLE_PEER_FAILED_VERIFICATION
+                           ? "its certificate is not trusted (check --ca)"
+                           : "it refuses our TLS connection (check --cert and --key)");
     if (transfer != BR_OK) return transfer;
     if (self->code != BR_GRPC_OK || br_grpc_frames_has_part(&self->frames))
         return br_fail(err, BR_UNAVAILABLE, "the reply was cut short");

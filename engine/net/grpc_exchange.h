@@ -1,18 +1,8 @@
 /* One gRPC call on one libcurl handle: what single calls and streams share. Only for engine/net. */
 #pragma once
 
-#include "net/curl.h"
 #include "net/grpc.h"
 #include "net/grpc_frames.h"
-
-/* Where a call goes: "http://host:port" or "https://host:port". */
-typedef struct {
-    char text[280];
-} br_grpc_origin;
-
-const br_tls *br_grpc_tls(const br_grpc *client);
-BR_MUST_USE br_status br_grpc_find_origin(const br_grpc *client, const char *address, br_grpc_origin *out,
-                                          br_error *err);
 
 /* It must not move between br_grpc_exchange_prepare and br_grpc_exchange_free. */
 typedef struct {

@@ -1,0 +1,258 @@
+#include "db/etcd/client.h"
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "base/secret.h"
+#include "base/text.h"
+
+#include <stdio.h>
+
+enum { DEFAULT_PATIENCE = 30, MOST_LOGINS = 5 };
+#define DEFAULT_PORT ":2379"
+#define DEFAULT_REPLY_LIMIT BR_MIB
+
+static br_status add_member(br_etcd *etcd, br_slice address, bool tls, br_buf *url, br_error *err) {
+    if (br_starts_with(address, "https://")) tls = true;
+    const uint8_t *slash = memrchr(address.data, '/', address.size);
+    if (slash && (br_starts_with(address, "https://") || br_starts_with(address, "http://")))
+        address = (br_slice){slash + 1, address.size - (size_t)(slash + 1 - address.data)};
+    bool has_port = memchr(address.data, ':', address.size) && address.data[address.size - 1] != ']';
+    char plain[300], full[sizeof plain + 8];
+    snprintf(plain, sizeof plain, "%.*s%s", (int)address.size, address.data, has_port ? "" : DEFAULT_PORT);
+    snprintf(full, sizeof full, "%s%s", tls ? "https://" : "", plain);
+    br_grpc_origin origin;
+    BR_TRY(br_grpc_find_origin(etcd->grpc, full, &origin, err));
+    br_buf_append(url, br_slice_of(etcd->members.list.count ? "," : "etcd://"));
+    br_buf_append(url, br_slice_of(plain));
+    return br_names_add(&etcd->members, br_slice_of(origin.text), err);
+}
+
+static br_status add_members(br_etcd *etcd, const char *list, bool tls, br_error *err) {
+    br_buf url = {0};
+    br_status status = BR_OK;
+    for (size_t size; status == BR_OK && *(list += strspn(list, ", ")); list += size) {
+        size = strcspn(list, ", ");
+        br_slice address = {(const uint8_t *)list, size - (list[size - 1] == '/')};
+        status = add_member(etcd, address, tls, &url, err);
+    }
+    if (status == BR_OK) status = br_buf_check(&url, err);
+    etcd->url = br_arena_text(&etcd->strings, br_buf_slice(&url));
+    br_buf_free(&url);
+    if (status != BR_OK || etcd->members.list.count) return status;
+    return br_fail(err, BR_ARGUMENT, "name the members, as in etcd://host:2379, or set ETCDCTL_ENDPOINTS");
+}
+
+static br_status check_parameters(const br_url *url, const br_parameters *parameters, br_error *err) {
+    static const char known[] = " ca cert key tls user password endpoints retry-for backupts stale quota ";
+    if (strcmp(url->path.text, "/") != 0)
+        return br_fail(err, BR_ARGUMENT, "an etcd:// URL has no path; choose keys with --prefix");
+    for (size_t i = 0; i < parameters->list.count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, " %s ", parameters->list.items[i].name);
+        if (!strstr(known, name))
+            return br_fail(err, BR_ARGUMENT, "an etcd:// URL has no parameter %s",
+                           br_quote(br_slice_of(parameters->list.items[i].name)).text);
+    }
+    return BR_OK;
+}
+
+static br_status keep_login(br_etcd *etcd, const br_parameters *parameters, br_error *err) {
+    const char *user = br_parameter(parameters, "user"), *password = br_parameter(parameters, "password");
+    if (!user && !password) return BR_OK;
+    if (!user) return br_fail(err, BR_ARGUMENT, "a password for etcd needs --user");
+    if (!password)
+        return br_fail(err, BR_ARGUMENT,
+                       "the etcd user %s needs a password: give --password-file, or set ETCDCTL_PASSWORD",
+                       user);
+    etcd->user = br_arena_text(&etcd->strings, br_slice_of(user));
+    etcd->password = br_arena_text(&etcd->strings, br_slice_of(password));
+    return BR_OK;
+}
+
+static br_status add_metadata(br_etcd *etcd, const br_etcd_call *call, br_parameters *out, br_error *err) {
+    /* Without this, a member that has no leader takes seconds to say so. */
+    if (!call->without_leader) BR_TRY(br_parameters_add(out, "hasleader", "true", err));
+    /* A login fails if it shows an old token. */
+    if (call->reply_type == &etcd__login_reply__descriptor) return BR_OK;
+    pthread_mutex_lock(&etcd->mutex);
+    br_status status = etcd->token ? br_parameters_add(out, "token", etcd->token, err) : BR_OK;
+    pthread_mutex_unlock(&etcd->mutex);
+    return status;
+}
+
+static br_status check_cluster(br_etcd *etcd, const Etcd__Reply *reply, br_error *err) {
+    if (!reply->header) return br_fail(err, BR_CORRUPT, "a reply of %s has no header", etcd->url);
+    uint_fast64_t known = 0, id = reply->header->cluster_id;
+    if (!id || atomic_compare_exchange_strong(&etcd->cluster_id, &known, id) || known == id) return BR_OK;
+    return br_fail(err, BR_ARGUMENT, "the members of %s belong to different clusters", etcd->url);
+}
+
+/* It leaves time to try the other members. */
+static double longest_silence(const br_etcd *etcd) {
+    return etcd->patience / 3;
+}
+
+static br_status try_member(br_etcd *etcd, const br_etcd_call *call, br_grpc_reply *reply, br_error *err) {
+    char method[64];
+    snprintf(method, sizeof method, "etcdserverpb.%s", call->method);
+    br_parameters metadata = {0};
+    br_grpc_request request = {.address = etcd->members.list.items[call->member],
+                               .method = method,
+                               .message = call->message,
+                               .reply_type = call->reply_type,
+                               .metadata = &metadata,
+                               .timeout = 4 * etcd->patience,
+                               .idle_timeout = longest_silence(etcd),
+                               .reply_limit = call->reply_limit ? call->reply_limit : DEFAULT_REPLY_LIMIT};
+    br_status status = add_metadata(etcd, call, &metadata, err);
+    if (status == BR_OK) status = br_grpc_call(etcd->grpc, &request, reply, err);
+    br_parameters_free(&metadata);
+    return status == BR_OK ? check_cluster(etcd, reply->message, err) : status;
+}
+
+static bool may_pass(br_status status, const br_grpc_reply *reply) {
+    if (reply->code == BR_GRPC_RESOURCE_EXHAUSTED) return br_etcd_said(reply, "too many requests");
+    /* We only ask for revisions that the cluster has, so the member lags. */
+    return status == BR_UNAVAILABLE || br_etcd_said(reply, "future revision") ||
+           br_etcd_said(reply, "not supported for learner");
+}
+
+/* What a series of failed tries has shown. */
+typedef struct {
+    size_t count;
+    bool any_answer, no_leader;
+} failures;
+
+static br_status give_up(const br_etcd *etcd, failures seen, br_error *err) {
+    err->status = BR_UNAVAILABLE;
+    if (seen.no_leader)
+        return br_fail(err, BR_UNAVAILABLE,
+                       "%s has had no leader for %g s, so it has no quorum; bring back most of its members "
+                       "(backup --stale can read from a survivor)",
+                       etcd->url, etcd->patience);
+    if (etcd->cluster_id || seen.any_answer)
+        return br_wrap(err, "%s has failed for %g s", etcd->url, etcd->patience);
+    bool is_plain = !br_starts_with(br_slice_of(etcd->members.list.items[0]), "https:");
+    return br_wrap(err, "no member of %s answers (check the address%s)", etcd->url,
+                   is_plain ? ", and give --ca if it expects TLS" : ", that it expects TLS, and --cert");
+}
+
+static br_status try_members(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, br_error *err) {
+    size_t members = etcd->members.list.count;
+    double started = br_monotonic();
+    for (failures seen = {0};;) {
+        size_t member = call->member = etcd->current;
+        br_status status = try_member(etcd, call, reply, err);
+        if (status == BR_OK || call->once || !may_pass(status, reply)) return status;
+        atomic_compare_exchange_strong(&etcd->current, &member, (call->member + 1) % members);
+        call->uncertain = true;
+        seen.any_answer |= reply->code > 0;
+        if (reply->code > 0) seen.no_leader = br_etcd_said(reply, "no leader");
+        if (++seen.count % members) continue;
+        double spent = br_monotonic() - started;
+        /* Members that have never answered, and turn us away at once, are most likely a wrong address. */
+        bool is_absent = !etcd->cluster_id && !seen.any_answer && spent < longest_silence(etcd);
+        if (is_absent || spent > etcd->patience) return give_up(etcd, seen, err);
+        BR_TRY(br_loop_sleep(BR_MIN(0.05 * (double)seen.count, 0.5), err));
+    }
+}
+
+static br_status keep_token(br_etcd *etcd, const char *token, br_error *err) {
+    BR_TRY(br_secret_remember(br_slice_of(token), err));
+    char *copy = strdup(token);
+    if (!copy) return br_fail_memory(err);
+    pthread_mutex_lock(&etcd->mutex);
+    free(etcd->token);
+    etcd->token = copy;
+    pthread_mutex_unlock(&etcd->mutex);
+    return BR_OK;
+}
+
+static br_status log_in(br_etcd *etcd, br_error *err) {
+    Etcd__LoginRequest request = ETCD__LOGIN_REQUEST__INIT;
+    request.user = (char *)etcd->user;
+    request.password = (char *)etcd->password;
+    br_etcd_call call = {.method = "Auth/Authenticate",
+                         .message = &request.base,
+                         .reply_type = &etcd__login_reply__descriptor};
+    br_grpc_reply reply = {0};
+    br_status status = try_members(etcd, &call, &reply, err);
+    if (status == BR_OK)
+        status = keep_token(etcd, ((const Etcd__LoginReply *)reply.message)->token, err);
+    else if (br_etcd_said(&reply, "authentication is not enabled"))
+        status = keep_token(etcd, "", err);
+    else if (br_etcd_said(&reply, "authentication failed"))
+        status = br_fail(err, BR_DENIED, "%s refuses the login of %s: wrong user name or password", etcd->url,
+                         etcd->user);
+    br_grpc_reply_free(&reply);
+    return status;
+}
+
+static bool wants_login(const br_grpc_reply *reply) {
+    return reply->code == BR_GRPC_UNAUTHENTICATED || br_etcd_said(reply, "user name is empty") ||
+           br_etcd_said(reply, "revision of auth store is old") ||
+           br_etcd_said(reply, "revision in header is old");
+}
+
+br_status br_etcd_send(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, br_error *err) {
+    for (unsigned logins = 0;; logins++) {
+        br_status status = try_members(etcd, call, reply, err);
+        if (status == BR_OK || !wants_login(reply) || logins == MOST_LOGINS) return status;
+        if (!etcd->user)
+            return br_fail(err, BR_DENIED,
+                           "%s needs a login: give --user and --password-file, or set ETCDCTL_USER",
+                           etcd->url);
+        BR_TRY(log_in(etcd, err));
+    }
+}
+
+/* A member catches up with the leader before it checks permissions. So even a refused read leaves it current,
+ * and an empty transaction, which anyone may send, then tells its revision. */
+static br_status ask_revision(br_etcd *etcd, bool stale, br_grpc_reply *reply, br_error *err) {
+    Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
+    request.key = br_etcd_bytes((br_slice){(const uint8_t *)"", 1});
+    request.count_only = true;
+    request.serializable = stale;
+    br_etcd_call read = {.method = "KV/Range",
+                         .message = &request.base,
+                         .reply_type = &etcd__reply__descriptor,
+                         .without_leader = stale};
+    br_etcd_call empty = {.method = "KV/Txn", .reply_type = &etcd__reply__descriptor, .without_leader = true};
+    for (size_t tries = 0; tries <= etcd->members.list.count; tries++) {
+        br_status status = br_etcd_send(etcd, &read, reply, err);
+        if (reply->code != BR_GRPC_PERMISSION_DENIED) return status;
+        BR_TRY(br_etcd_send(etcd, &empty, reply, err));
+        if (empty.member == read.member) return BR_OK;
+    }
+    return br_fail(err, BR_UNAVAILABLE, "the members of %s keep failing", etcd->url);
+}
+
+br_status br_etcd_revision(br_etcd *etcd, bool stale, int64_t *out, br_error *err) {
+    br_grpc_reply reply = {0};
+    br_status status = ask_revision(etcd, stale, &reply, err);
+    *out = status == BR_OK ? ((const Etcd__Reply *)reply.message)->header->revision : 0;
+    br_grpc_reply_free(&reply);
+    return status == BR_OK && *out <= 0 ? br_fail(err, BR_CORRUPT, "%s tells no revision", etcd->url)
+                                        : status;
+}
+
+br_status br_etcd_open(br_etcd *etcd, const br_url *url, const br_parameters *parameters, br_error *err) {
+    *etcd = (br_etcd){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    const char *patience = br_parameter(parameters, "retry-for"), *tls = br_parameter(parameters, "tls");
+    const char *members = *url->host ? url->host : br_parameter(parameters, "endpoints");
+    etcd->patience = patience ? strtod(patience, NULL) : DEFAULT_PATIENCE;
+    if (!(etcd->patience > 0)) return br_fail(err, BR_ARGUMENT, "retry-for must be a number of seconds");
+    BR_TRY(check_parameters(url, parameters, err));
+    BR_TRY(keep_login(etcd, parameters, err));
+    BR_TRY(br_grpc_open(parameters, &etcd->grpc, err));
+    BR_TRY(add_members(etcd, members ? members : "", tls && strcmp(tls, "false") != 0, err));
+    BR_TRY(br_arena_check(&etcd->strings, err));
+    return etcd->user ? log_in(etcd, err) : BR_OK;
+}
+
+void br_etcd_close(br_etcd *etcd) {
+    br_grpc_close(etcd->grpc);
+    br_names_free(&etcd->members);
+    br_arena_free(&etcd->strings);
+    free(etcd->token);
+}

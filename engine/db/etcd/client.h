@@ -1,0 +1,57 @@
+/* Calls to an etcd cluster. It logs in, and moves on to another member when one fails. Safe from any thread.
+ */
+#pragma once
+
+#include "base/url.h"
+#include "etcd.pb-c.h"
+#include "net/grpc.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    const char *url;  /* Fit to be shown and stored. */
+    br_names members; /* Their addresses, as given. */
+    br_grpc *grpc;
+    const char *user, *password;
+    double patience; /* For how many seconds a call is tried again. */
+    br_arena strings;
+    atomic_size_t current;           /* The member to ask next. */
+    atomic_uint_fast64_t cluster_id; /* 0 until a member has answered. */
+    pthread_mutex_t mutex;           /* Guards the token. */
+    char *token;
+} br_etcd;
+
+typedef struct {
+    const char *method; /* "Service/Method" */
+    const ProtobufCMessage *message;
+    const ProtobufCMessageDescriptor *reply_type; /* It must begin as Etcd__Reply does. */
+    size_t reply_limit;
+    bool without_leader; /* Any member can answer it alone. */
+    bool once;           /* It is not tried again when a member fails. */
+
+    size_t member;  /* Set to the one that answered. */
+    bool uncertain; /* Set if a try failed that may have taken effect. */
+} br_etcd_call;
+
+/* It connects to nothing yet, unless it has to log in. Close it whatever the outcome. */
+BR_MUST_USE br_status br_etcd_open(br_etcd *etcd, const br_url *url, const br_parameters *parameters,
+                                   br_error *err);
+void br_etcd_close(br_etcd *etcd);
+
+BR_MUST_USE br_status br_etcd_send(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, br_error *err);
+/* The cluster's latest revision, which takes a quorum to know; or if `stale`, that of one member. */
+BR_MUST_USE br_status br_etcd_revision(br_etcd *etcd, bool stale, int64_t *out, br_error *err);
+
+/* etcd gives one code to many failures, so they are told apart by their words. */
+static inline bool br_etcd_said(const br_grpc_reply *reply, const char *words) {
+    return strstr(reply->text, words) != NULL;
+}
+
+static inline ProtobufCBinaryData br_etcd_bytes(br_slice bytes) {
+    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+}
+
+static inline br_slice br_etcd_slice(ProtobufCBinaryData bytes) {
+    return (br_slice){bytes.data, bytes.len};
+}

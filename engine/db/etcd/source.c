@@ -1,0 +1,101 @@
+#include "db/etcd/source.h"
+
+#include "base/text.h"
+#include "db/etcd/cursor.h"
+#include "db/etcd/driver.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    br_source base;
+    br_etcd etcd;
+    br_etcd_view view;
+    char position[24];
+} source;
+
+/* There is one piece. More would gain little, and would press on a cluster that others depend on. */
+static br_status split(br_source *base, size_t family, br_range range, br_marks *marks, br_error *err) {
+    (void)family;
+    uint64_t count;
+    BR_TRY(br_etcd_count(&((source *)base)->view, range, &count, err));
+    return br_marks_add(marks, range.to, count, err);
+}
+
+static br_status read_range(br_source *base, size_t family, br_range range, br_cursor **out, br_error *err) {
+    (void)family;
+    return br_etcd_read(&((source *)base)->view, range, out, err);
+}
+
+static void destroy(br_source *base) {
+    br_etcd_close(&((source *)base)->etcd);
+    free(base);
+}
+
+static br_status choose_revision(source *self, const char *text, br_error *err) {
+    char *rest;
+    errno = 0;
+    int64_t revision = strtoll(text, &rest, 10);
+    if (errno || *rest || revision <= 0)
+        return br_fail(err, BR_ARGUMENT, "--backupts for etcd is a revision, not %s",
+                       br_quote(br_slice_of(text)).text);
+    if (revision > self->view.revision)
+        return br_fail(err, BR_ARGUMENT, "revision %s is in the future: %s is at %" PRId64, text,
+                       self->etcd.url, self->view.revision);
+    self->view.revision = revision;
+    self->view.chosen = true;
+    return BR_OK;
+}
+
+static br_status fix_revision(source *self, const br_parameters *parameters, br_error *err) {
+    const char *chosen = br_parameter(parameters, "backupts"), *stale = br_parameter(parameters, "stale");
+    self->view.stale = stale && strcmp(stale, "false") != 0;
+    BR_TRY(br_etcd_revision(&self->etcd, self->view.stale, &self->view.revision, err));
+    if (chosen) BR_TRY(choose_revision(self, chosen, err));
+    snprintf(self->position, sizeof self->position, "%" PRId64, self->view.revision);
+    self->base.position = self->position;
+    self->base.consistent = true;
+    if (!self->view.stale) return BR_OK;
+    return br_source_warn(&self->base, err,
+                          "read without a quorum: the cluster may have gone past revision %s",
+                          self->position);
+}
+
+/* Even a source of keys asks for the revision, to learn early that the cluster works. */
+static br_status connect_to(source *self, const br_url *url, const br_parameters *parameters, br_error *err) {
+    static const br_range everything = {0};
+    BR_TRY(br_etcd_open(&self->etcd, url, parameters, err));
+    self->base.url = self->etcd.url;
+    self->view.etcd = &self->etcd;
+    if (!BR_PUSH(&self->base.families,
+                 (br_family){.name = "default", .ranges = &everything, .range_count = 1}))
+        return br_fail_memory(err);
+    return fix_revision(self, parameters, err);
+}
+
+br_status br_etcd_source_open(const br_url *url, const br_source_options *options, br_source **out,
+                              br_error *err) {
+    static const br_source_ops ops = {.split = split, .read = read_range, .destroy = destroy};
+    *out = NULL;
+    source *self = calloc(1, sizeof *self);
+    if (!self) return br_fail_memory(err);
+    self->base.ops = &ops;
+    if (connect_to(self, url, options->parameters, err) != BR_OK) {
+        br_source_release(&self->base);
+        return br_error_status(err);
+    }
+    *out = &self->base;
+    return BR_OK;
+}
+
+br_status br_etcd_open_keys(const br_url *url, const br_parameters *parameters, br_source **out,
+                            br_etcd **etcd, br_error *err) {
+    BR_TRY(br_etcd_source_open(url, &(br_source_options){.parameters = parameters}, out, err));
+    source *self = (source *)*out;
+    self->view = (br_etcd_view){.etcd = &self->etcd};
+    self->base.position = NULL;
+    self->base.consistent = false;
+    *etcd = &self->etcd;
+    return BR_OK;
+}

@@ -1,0 +1,40 @@
+#include "db/etcd/window.h"
+
+enum { NARROW = 2, WIDENING = 8, WHOLE = 256 };
+
+void br_etcd_window_observe(br_etcd_window *window, br_slice key, br_slice next_key) {
+    br_buf *branches = &window->branches;
+    size_t depth = br_shared_prefix(key, next_key);
+    while (branches->size <= depth && !branches->failed) br_buf_put(branches, false);
+    if (depth < branches->size) branches->data[depth] = true;
+}
+
+void br_etcd_window_fit(br_etcd_window *window, br_slice first, br_slice last) {
+    size_t depth = window->depth = br_shared_prefix(first, last);
+    unsigned covered = depth < first.size ? (unsigned)(last.data[depth] - first.data[depth]) : WHOLE;
+    window->width = 2 * covered + 1;
+}
+
+/* Depths at which no keys have parted are passed over: most likely all keys share those bytes. */
+static void climb(br_etcd_window *window) {
+    size_t depth = BR_MIN(window->depth, window->branches.size);
+    while (depth > 0 && !window->branches.data[depth - 1]) depth--;
+    window->depth = depth ? depth - 1 : 0;
+    window->width = depth ? NARROW : 0;
+}
+
+void br_etcd_window_widen(br_etcd_window *window) {
+    window->width = window->width < NARROW * WIDENING ? window->width * WIDENING : WHOLE;
+}
+
+void br_etcd_window_end(br_etcd_window *window, br_slice from, br_buf *end) {
+    /* `from` is this short when the last window took the rest of a branch. */
+    while (window->width && window->depth >= from.size) climb(window);
+    br_buf_assign(end, (br_slice){from.data, window->width ? window->depth + 1 : 0});
+    for (unsigned rise = window->width; end->size; end->size--, rise = 1) {
+        uint8_t *last = &end->data[end->size - 1];
+        if (*last + rise >= WHOLE) continue;
+        *last = (uint8_t)(*last + rise);
+        return;
+    }
+}

@@ -1,0 +1,22 @@
+/* Where to end the next page's range.
+ *
+ * etcd counts all the keys of a range for every page, so paging up to a far end is quadratic. A window ends a
+ * few pages ahead instead, guessed from how the keys so far have branched. A bad guess only costs time. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* It ends where the byte at `depth` has risen by `width`. All zero knows nothing, and has no end. */
+typedef struct {
+    size_t depth;
+    unsigned width;
+    br_buf branches; /* For each depth, whether two neighbouring keys have parted there. */
+} br_etcd_window;
+
+void br_etcd_window_observe(br_etcd_window *window, br_slice key, br_slice next_key);
+/* After a full page with these keys, in a window that holds more. */
+void br_etcd_window_fit(br_etcd_window *window, br_slice first, br_slice last);
+/* After a window that held too few. */
+void br_etcd_window_widen(br_etcd_window *window);
+/* Sets `end` to a key after `from`, or empties it for no end. */
+void br_etcd_window_end(br_etcd_window *window, br_slice from, br_buf *end);

@@ -1,0 +1,9 @@
+/* Puts pairs into etcd, in transactions that fit the server's limits. */
+#pragma once
+
+#include "db/etcd/quota.h"
+#include "db/target.h"
+
+/* Safe from several threads. A pair's lease is granted first, under its own id, unless it still exists. */
+BR_MUST_USE br_status br_etcd_write(br_etcd_quota *quota, br_existing existing, br_cursor *pairs,
+                                    br_load_report *report, br_error *err);

@@ -1,0 +1,73 @@
+local options = require("brlua.options")
+local secret = require("brlua.secret")
+local textfile = require("brlua.textfile")
+local tls = require("brlua.tls")
+
+local CONNECTION = options.join(tls.schema, {
+  user = options.text,
+  password = options.text,
+  password_file = options.text,
+  retry_for = options.duration,
+})
+
+---@param ... brlua.Flag
+---@return brlua.Flag[]
+local function connection_flags_and(...)
+  local flags = {
+    { names = "--user", value = "NAME", help = "etcd: log in as this user." },
+    { names = "--password-file", value = "FILE", help = "etcd: holds the user's password." },
+    { names = "--retry-for", value = "DURATION", help = "Clusters: give up after this long without progress." },
+    ...,
+  }
+  return table.move(tls.flags, 1, #tls.flags, #flags + 1, flags)
+end
+
+---@param name string
+---@return string?
+local function from_etcdctl(name)
+  local value = os.getenv("ETCDCTL_" .. name)
+  return value ~= "" and value or nil
+end
+
+---As for etcdctl, a user's name may carry the password, after a colon.
+---@param checked table
+---@return string? user
+---@return string? password
+local function login(checked)
+  local user = checked.user or from_etcdctl("USER")
+  local name, attached = (user or ""):match("^([^:]*):(.*)$")
+  local filed = checked.password_file and textfile.value(checked.password_file, { what = "password file" })
+  local password = checked.password or filed or attached or from_etcdctl("PASSWORD")
+  if password then secret.remember(password) end
+  return name or user, password
+end
+
+---@param checked table
+---@return table<string, string>
+local function parameters(checked)
+  local user, password = login(checked)
+  local inherited = { endpoints = from_etcdctl("ENDPOINTS"), ca = from_etcdctl("CACERT") }
+  if not checked.cert then inherited.cert, inherited.key = from_etcdctl("CERT"), from_etcdctl("KEY") end
+  return options.join(inherited, tls.parameters(checked), {
+    user = user,
+    password = password,
+    ["retry-for"] = checked.retry_for and tostring(checked.retry_for),
+    backupts = checked.backupts and tostring(checked.backupts),
+    stale = checked.stale and "true" or nil,
+    quota = checked.quota and tostring(checked.quota),
+  })
+end
+
+---@type brlua.Driver
+return {
+  source_schema = options.join(CONNECTION, { backupts = options.integer(1, math.maxinteger), stale = options.boolean }),
+  target_schema = options.join(CONNECTION, { quota = options.size }),
+  source_flags = connection_flags_and(
+    { names = "--backupts", value = "POINT", help = "Clusters: read at this etcd revision or TiKV time, not now." },
+    { names = "--stale", help = "etcd: read what one member has, even without a quorum." }
+  ),
+  target_flags = connection_flags_and(
+    { names = "--quota", value = "SIZE", help = "etcd: the cluster's quota, where it does not tell it." }
+  ),
+  parameters = parameters,
+}
