@@ -43,6 +43,7 @@ end
 
 ---The keys of a raw V2 cluster are given and returned without their prefix.
 ---@class spec.Cluster
+---@field kind string
 ---@field pd string the addresses of PD, as --pd takes them; the last one leads
 ---@field url string the same as a tikv:// URL
 ---@field stores string[] their addresses, by id
@@ -59,8 +60,16 @@ Cluster.__index = Cluster
 ---@return integer commit_ts
 function Cluster:put(pairs, options) return ask(self.number, "put", with(options, "pairs", pairs)) end
 
+---@class spec.PairsOptions
+---@field ts? integer
+---@field since? integer
+---@field ranges? string[][]
+---@field cf? string
+---@field keyspace? integer
+---@field tables? string[] as "db.table"; by default all those of a TiDB cluster
+
 ---What a right backup holds, in key order: the data at `ts`, or its changes after `since`. GC does not affect it.
----@param options? { ts?: integer, since?: integer, ranges?: string[][], cf?: string, keyspace?: integer }
+---@param options? spec.PairsOptions
 ---@return spec.Pair[]
 function Cluster:pairs(options) return ask(self.number, "pairs", options) end
 
@@ -163,6 +172,25 @@ function Cluster:create_table(options) return ask(self.number, "create_table", o
 ---@param name string
 function Cluster:drop_table(db, name) ask(self.number, "drop_table", { db = db, name = name }) end
 
+---@class spec.BrOptions
+---@field key? string encrypts with AES-CTR
+---@field index_levels? integer 1 or more makes meta v2
+---@field result? string the text of backup_result
+---@field since? integer makes an incremental
+---@field start? string with `stop`, `cf` and `api` (the version to convert to), for a raw backup
+---@field stop? string
+---@field cf? string
+---@field api? string
+
+---Stores what `br backup raw`, `txn` or `full` would, by the kind of the cluster.
+---@param options? spec.BrOptions
+---@return string folder
+---@return integer ts
+function Cluster:back_up_like_br(options)
+  local folder = shell.scratch()
+  return folder, ask(self.number, "back_up_like_br", with(options, "folder", folder))
+end
+
 ---Stops the cluster, and raises if a client misused it. Does nothing the second time.
 function Cluster:close()
   local number = self.number
@@ -194,9 +222,30 @@ function standin.start(options, settings)
   local addresses = ask(number, "addresses")
   local pd = table.concat(addresses.members, ",")
   return setmetatable({
-    number = number, pd = pd, url = "tikv://" .. pd, stores = addresses.stores,
+    number = number, kind = options and options.kind or "raw", pd = pd, url = "tikv://" .. pd, stores = addresses.stores,
     ca = folder .. "/ca.pem", cert = folder .. "/client.pem", key = folder .. "/client.key",
   }, Cluster)
+end
+
+---@class spec.StoredBackup
+---@field meta table backupmeta, by the names of its fields
+---@field files table[] inline or from the index
+---@field pairs spec.Pair[] as RocksDB reads them
+---@field tables? table<string, { db: string, table?: string, total_kvs: integer }> by "db.table", with sorted JSON
+
+---Reads a backup without the engine, and raises unless it is all that stock `br restore` needs.
+---@param folder string
+---@param key? string
+---@return spec.StoredBackup
+function standin.inspect(folder, key) return ask(0, "inspect", { folder = folder, key = key }) end
+
+---Changes a plain backupmeta, or makes one.
+---@param folder string
+---@param change string Python, on `meta`; `add_table(name, [(hex key, hex value)], **fields)` writes and lists a table
+---@return string folder
+function standin.edit_meta(folder, change)
+  ask(0, "edit", { folder = folder, change = change })
+  return folder
 end
 
 return standin

@@ -7,6 +7,8 @@ import os
 import sys
 import traceback
 
+import checker
+import maker
 import server
 from cluster import Cluster
 from control import Control
@@ -47,6 +49,8 @@ class Session:
     def perform(self, number, name, options):
         if name == "start":
             return self.start(options)
+        if not number:
+            return invoke({"inspect": checker.inspect, "edit": maker.edit}[name], options)
         control = self.controls.pop(number) if name == "close" else self.controls[number]
         with control.cluster.changed:
             result = invoke(getattr(control, name, None) or getattr(control.tidb, name), options)

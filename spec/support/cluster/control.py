@@ -4,11 +4,12 @@ import itertools
 import time
 
 from cluster import OFFLINE, TOMBSTONE, Cluster, Store
-from coding import V2, keyspace_prefix, totals
+from coding import API_VERSIONS, V2, keyspace_prefix, totals
 from data import Lock, RawValue, Transaction
 from faults import Call, Fault
+from maker import Maker
 from regions import Regions
-from tidb import Tidb
+from tidb import Tidb, ranges_of
 
 FOREVER_MS = 3_600_000
 
@@ -43,7 +44,11 @@ class Control:
         for key, value in pairs.items():
             self.cluster.raw.put(cf, self.prefix(keyspace) + key, RawValue(value, expiry, self.now()))
 
-    def pairs(self, ts=None, since=0, ranges=((b"", b""),), cf: str = "", keyspace=0):
+    def pairs(self, ts=None, since=0, ranges=((b"", b""),), cf: str = "", keyspace=0, tables=None):
+        if self.cluster.kind == "tidb":
+            chosen = [table for name, table in self.tidb.tables.items()
+                      if not tables or ".".join(name).encode() in tables]
+            ranges = sorted(bounds for table in chosen for bounds in ranges_of(table))
         if self.cluster.kind == "raw":
             prefix = self.prefix(keyspace)
             last = keyspace_prefix(keyspace + 1) if prefix else b""
@@ -125,6 +130,16 @@ class Control:
         for engine in "tiflash", "tiflash_compute", None:
             stores[len(stores) + 1] = Store(self.cluster, len(stores) + 1, engine)
         stores[len(stores)].state, stores[1].state = TOMBSTONE, OFFLINE
+
+    def back_up_like_br(self, folder: str, key=b"", index_levels=0, result: str = "", since=0, start=b"", stop=b"",
+                        cf: str = "default", api: str = ""):
+        maker, kind = Maker(self.tidb, folder, key), self.cluster.kind
+        if kind == "raw":
+            meta = maker.raw(start, stop, cf, API_VERSIONS.get(api, self.cluster.api))
+        else:
+            meta = maker.txn(since) if kind == "txn" else maker.full(since)
+        maker.commit(meta, index_levels, result)
+        return meta.end_version
 
     def state(self):
         cluster = self.cluster

@@ -9,6 +9,7 @@ from coding import (V2, crypt, is_long, keyspace_prefix, raw_entry, totals, u64,
 from wire import pb
 
 CONVERTED_TS = 1
+IV_ABOUT_TO_CARRY = u64(2**64 - 2)  # Shows up a reader whose counter has only 64 bits.
 
 
 class Export:
@@ -62,8 +63,9 @@ class Export:
         reply = pb.BackupReply(start_key=start, end_key=end, api_version=request.dst_api_version)
         for cf, (stored, counted) in families.items():
             if stored:
-                name, iv = f"{stem}_{cf}.sst", os.urandom(16)
-                content = crypt(request.cipher_info.cipher_key, iv, tables.build(stored, request.compression_type))
+                name, iv = f"{stem}_{cf}.sst", os.urandom(8) + IV_ABOUT_TO_CARRY
+                table = tables.build(stored, tables.CODECS[request.compression_type])
+                content = crypt(request.cipher_info.cipher_key, iv, table)
                 self.save(name, content)
                 reply.files.add(name=name, sha256=hashlib.sha256(content).digest(), size=len(content), cf=cf,
                                 start_key=start, end_key=end, start_version=request.start_version,

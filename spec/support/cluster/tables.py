@@ -11,7 +11,7 @@ from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
 CODECS = {0: "kZSTD", 1: "kLZ4Compression", 2: "kSnappyCompression", 3: "kZSTD"}
-TABLE_OPTIONS = "block_based_table_factory={format_version=2;checksum=kCRC32c;filter_policy=bloomfilter:10:false}"
+OPTIONS = "compression=%s;block_based_table_factory={format_version=2;checksum=%s;filter_policy=bloomfilter:10:false}"
 
 library = ctypes.CDLL(ctypes.util.find_library("rocksdb"))
 
@@ -30,16 +30,16 @@ def checked(function, *arguments):
 
 
 @functools.cache
-def writer_options(compression):
+def writer_options(codec, checksum):
     options = create("options")
-    text = f"compression={CODECS[compression]};{TABLE_OPTIONS}".encode()
+    text = (OPTIONS % (codec, checksum)).encode()
     checked(library.rocksdb_get_options_from_string, create("options"), text, options)
     return create("envoptions"), options
 
 
-def build(entries, compression):
+def build(entries, codec, checksum="kCRC32c"):
     """The bytes of a table of the entries, which must ascend."""
-    writer = create("sstfilewriter", *writer_options(compression))
+    writer = create("sstfilewriter", *writer_options(codec, checksum))
     with open(os.memfd_create("table"), "rb") as memory:
         try:
             checked(library.rocksdb_sstfilewriter_open, writer, b"/proc/self/fd/%d" % memory.fileno())

@@ -60,7 +60,8 @@ class Tidb:
     def __init__(self, cluster):
         self.cluster = cluster
         self.ids = itertools.count(1)
-        self.databases, self.tables = {}, {}
+        self.databases, self.tables, self.policies = {}, {}, []
+        self.new_collations = ""
         self.schema_version = 0
 
     def commit(self, writes):
@@ -72,6 +73,7 @@ class Tidb:
         self.commit(writes | {string_key("SchemaVersionKey"): b"%d" % self.schema_version})
 
     def bootstrap(self, new_collations=b"True", old_rows=False):
+        self.new_collations = new_collations.decode()
         prefix = table_prefix(self.create_table("mysql", "tidb", rows=0)["id"]) + b"_r"
         settings = [(b"bootstrapped", b"True"), (b"new_collation_enabled", new_collations), (b"system_tz", b"UTC")]
         self.commit({prefix + ordered_int(handle): row([*setting, b"Do not delete."], old_rows)
@@ -85,6 +87,7 @@ class Tidb:
 
     def create_policy(self, name: str):
         policy = {"id": next(self.ids), "name": named(name), "followers": 2, "state": PUBLIC}
+        self.policies.append(to_json(policy))
         self.change_schema({hash_key("Policies", f"Policy:{policy['id']}"): b"\0" + to_json(policy)})
 
     def create_table(self, db: str, name: str, rows=10, indexes=(), partitions=0, counters=None, extra: str = "{}"):
