@@ -222,7 +222,8 @@ function standin.start(options, settings)
   local addresses = ask(number, "addresses")
   local pd = table.concat(addresses.members, ",")
   return setmetatable({
-    number = number, kind = options and options.kind or "raw", pd = pd, url = "tikv://" .. pd, stores = addresses.stores,
+    number = number, kind = options and options.kind or "raw",
+    pd = pd, url = "tikv://" .. pd, stores = addresses.stores,
     ca = folder .. "/ca.pem", cert = folder .. "/client.pem", key = folder .. "/client.key",
   }, Cluster)
 end
@@ -246,6 +247,15 @@ function standin.inspect(folder, key) return ask(0, "inspect", { folder = folder
 function standin.edit_meta(folder, change)
   ask(0, "edit", { folder = folder, change = change })
   return folder
+end
+
+---Makes one call, as a client other than brlua.
+---@param address string
+---@param method string such as "backup" or "RawScan"
+---@param request string in protobuf's text format
+---@return table[] replies none if the call failed
+function standin.send(address, method, request)
+  return ask(0, "send", { address = address, method = method, request = request })
 end
 
 return standin

@@ -13,6 +13,7 @@ import server
 from cluster import Cluster
 from control import Control
 
+WITHOUT_CLUSTER = {"inspect": checker.inspect, "edit": maker.edit, "send": server.send}
 LUA_BYTES = [chr(byte) if chr(byte).isalnum() and byte < 128 else "\\%03d" % byte for byte in range(256)]
 
 
@@ -50,7 +51,7 @@ class Session:
         if name == "start":
             return self.start(options)
         if not number:
-            return invoke({"inspect": checker.inspect, "edit": maker.edit}[name], options)
+            return invoke(WITHOUT_CLUSTER[name], options)
         control = self.controls.pop(number) if name == "close" else self.controls[number]
         with control.cluster.changed:
             result = invoke(getattr(control, name, None) or getattr(control.tidb, name), options)

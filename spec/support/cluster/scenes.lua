@@ -12,6 +12,7 @@ local scenes = {}
 local COMMANDS = { raw = "raw", txn = "txn", tidb = "full" }
 local VALUE_LENGTHS = { 0, 1, 20, 255, 256, 700 }
 
+scenes.CLUSTER_ID = 7412345678901234567
 scenes.FAR_EXPIRY = os.time() + 86400
 scenes.LOCK_STATES = {
   "committed", "rolled_back", "abandoned", "unwritten", "committing", "running", "pessimistic", "async",

@@ -5,6 +5,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from google.protobuf import text_format
 
 import backup
 import kv
@@ -12,7 +13,9 @@ import pd
 from cluster import TOMBSTONE, Member
 from faults import Call
 from network import HOST, relays
-from wire import pb
+from wire import pb, plain
+
+BACKUP_PATH, PD_PATH, KV_PATH = "/backup.Backup/backup", "/pdpb.PD/", "/tikvpb.Tikv/"
 
 # TiKV's own settings.
 OPTIONS = [("grpc.keepalive_time_ms", 10_000), ("grpc.keepalive_timeout_ms", 3_000),
@@ -25,7 +28,7 @@ def answering(path, context):
         context.abort(grpc.StatusCode.UNAVAILABLE, "the connection is gone")
     node, connection = relays[context.peer()]
     try:
-        if path.startswith("/pdpb.") != isinstance(node, Member):
+        if path.startswith(PD_PATH) != isinstance(node, Member):
             raise LookupError("the call went to the wrong kind of server")
         if not isinstance(node, Member) and (node.engine or node.state == TOMBSTONE):
             raise LookupError(f"store {node.id} holds no data")
@@ -54,12 +57,12 @@ def answer_backup(path, data, context):
 class Router(grpc.GenericRpcHandler):
     def service(self, details):
         path = details.method
-        if path == "/backup.Backup/backup":
+        if path == BACKUP_PATH:
             return grpc.unary_stream_rpc_method_handler(lambda data, context: answer_backup(path, data, context))
-        if path == "/pdpb.PD/Tso":
+        if path == PD_PATH + "Tso":
             return grpc.stream_stream_rpc_method_handler(
                 lambda stream, context: (answer(path, pd, "Tso", data, context) for data in stream))
-        service, prefix = (pd, "/pdpb.PD/") if path.startswith("/pdpb.") else (kv, "/tikvpb.Tikv/")
+        service, prefix = (pd, PD_PATH) if path.startswith(PD_PATH) else (kv, KV_PATH)
         return grpc.unary_unary_rpc_method_handler(
             lambda data, context: answer(path, service, path.removeprefix(prefix), data, context))
 
@@ -70,3 +73,14 @@ def start():
     port = server.add_insecure_port(f"{HOST}:0")
     server.start()
     return server, port
+
+
+def send(address: str, method: str, request: str):
+    path = BACKUP_PATH if method == "backup" else (PD_PATH if method in pd.METHODS else KV_PATH) + method
+    name = "Backup" if method == "backup" else method
+    data = text_format.Parse(request, getattr(pb, name + "Request")()).SerializeToString()
+    with grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)]) as channel:
+        try:
+            return [plain(getattr(pb, name + "Reply").FromString(reply)) for reply in channel.unary_stream(path)(data)]
+        except grpc.RpcError:
+            return []
