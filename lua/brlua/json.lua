@@ -1,5 +1,6 @@
 -- JSON that is exact, or refuses. lua-cjson rounds large integers, turns [] into {} and passes bad UTF-8.
 local errors = require("brlua.errors")
+local secret = require("brlua.secret")
 local text = require("brlua.text")
 
 local json = {}
@@ -83,6 +84,7 @@ local function encode(value, path, writer, depth)
   if kind == "boolean" then return tostring(value) end
   if value == nil or value == json.null then return "null" end
   if kind ~= "table" then refuse(path, "a " .. kind) end
+  if secret.reveal(value) ~= value then return encode_string(tostring(value), path) end
   if parents[value] then refuse(path, "a table that contains itself") end
   if depth == writer.depth_limit then refuse(path:sub(1, 60), ("nested more than %d deep"):format(depth)) end
 

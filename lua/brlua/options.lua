@@ -1,5 +1,6 @@
 -- Checks a table of options against a schema, so that a slip of the pen is an error and never a default.
 local errors = require("brlua.errors")
+local secret = require("brlua.secret")
 local text = require("brlua.text")
 local units = require("brlua.units")
 
@@ -24,24 +25,29 @@ local function of_type(name, expected)
   end)
 end
 
-options.bytes = of_type("string", "a string")
+options.bytes = options.rule("a string", function(value)
+  value = secret.reveal(value)
+  if type(value) == "string" then return value end
+end)
+
 options.boolean = of_type("boolean", "true or false")
 options.callback = of_type("function", "a function")
 options.table = of_type("table", "a table")
 
 options.text = options.rule("text that is not empty", function(value)
-  if type(value) == "string" and value ~= "" and not value:find("\0") then return value end
+  local given = options.bytes(value)
+  if given and given ~= "" and not given:find("\0") then return given end
 end)
 
 ---One text or a list of them, given back as a list.
 options.texts = options.rule("a name or a list of names", function(value)
-  local list = type(value) == "table" and value or { value }
-  local count = 0
+  local list, texts = type(secret.reveal(value)) == "table" and value or { value }, {}
   for _ in pairs(list) do
-    count = count + 1
-    if not options.text(list[count]) then return nil end
+    local item = options.text(list[#texts + 1])
+    if not item then return nil end
+    table.insert(texts, item)
   end
-  return count > 0 and list or nil
+  return texts[1] and texts
 end)
 
 ---Digits count too, since that is what `arg` holds.
@@ -105,6 +111,7 @@ end
 function options.value(name, value, rule)
   local accepted, expected = rule(value)
   if accepted ~= nil then return accepted end
+  value = secret.reveal(value)
   local plain = value == nil or type(value) == "number" or type(value) == "boolean"
   local given = type(value) == "string" and text.quote(value) or plain and tostring(value) or "a " .. type(value)
   error(errors.new("argument", "%s must be %s, not %s", name, expected, given))

@@ -46,18 +46,12 @@ function textfile.read(path, about)
   return (content:gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
 end
 
----@param content string
----@return string
-local function trim(content)
-  return content:match("^.*%S", content:find("%S") or #content + 1) or ""
-end
-
 ---The one value in a file, such as a key or a token, without the white space around it.
 ---@param path string
 ---@param about brlua.TextFile
 ---@return string
 function textfile.value(path, about)
-  return trim(textfile.read(path, about))
+  return text.trim(textfile.read(path, about))
 end
 
 ---The lines that are not blank, each without the white space around it.
@@ -68,7 +62,7 @@ function textfile.lines(path, about)
   local lines, number = {}, 0
   for line in textfile.read(path, about):gmatch("([^\n]*)\n?") do
     number = number + 1
-    if line:find("%S") then table.insert(lines, { number = number, text = trim(line) }) end
+    if line:find("%S") then table.insert(lines, { number = number, text = text.trim(line) }) end
   end
   return lines
 end

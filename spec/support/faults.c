@@ -84,6 +84,11 @@ void *realloc(void *ptr, size_t size) {
     return size && must_fail(CALLER) ? NULL : next(ptr, size);
 }
 
+void *reallocarray(void *ptr, size_t nmemb, size_t size) {
+    FIND_NEXT(reallocarray);
+    return must_fail(CALLER) ? NULL : next(ptr, nmemb, size);
+}
+
 /* As on a real disk, the last write that fits in part is cut short. */
 ssize_t write(int fd, const void *buf, size_t n) {
     FIND_NEXT(write);

@@ -11,12 +11,14 @@ local selection = require("brlua.selection")
 ---@field option? string its name in the API, where that differs
 ---@field required? boolean
 ---@field repeats? boolean
+---@field choices? string[] its values, for the shell to complete
 ---@field hidden? boolean accepted, but left out of the help
 
 ---@class brlua.Command
 ---@field summary string one line, for the list of commands
 ---@field description string
 ---@field example string
+---@field footer? string ends the help, instead of the pointer to the global flags
 ---@field flags brlua.Flag[]
 ---@field schema brlua.Schema|fun(given: table): brlua.Schema checks the flags' values
 ---@field forms? table<string, brlua.Command> chosen by a second word, as in `backup full`
@@ -31,7 +33,12 @@ flags.range = {
   { names = "--prefix", value = "KEY", help = "Only keys that start with KEY." },
   { names = "--start", value = "KEY", option = "from", help = "The first key." },
   { names = "--end", value = "KEY", option = "to", help = "The key to stop before." },
-  { names = "--format", value = "FORMAT", help = "How keys are written: raw (the default), escaped or hex." },
+  {
+    names = "--format",
+    value = "FORMAT",
+    choices = { "raw", "escaped", "hex" },
+    help = "How keys are written: raw (the default), escaped or hex.",
+  },
 }
 
 ---@type brlua.Flag
@@ -40,7 +47,7 @@ flags.concurrency = { names = "--concurrency", value = "N", help = "Workers; by 
 ---Those that name an existing backup.
 ---@type brlua.Flag[]
 flags.stored = {
-  { names = "-s --storage", value = "URL", required = true, help = "The backup: a path or local:///path." },
+  { names = "-s --storage", value = "URL", required = true, help = "The backup's directory: a path or a URL." },
 }
 
 ---Where several have the same names, the first stands.
@@ -60,7 +67,7 @@ end
 ---@param flag brlua.Flag
 ---@return string long_name
 ---@return string option
-local function names_of(flag)
+function flags.names_of(flag)
   local long = flag.names:match("%-%-%S+")
   return long, flag.option or (long:sub(3):gsub("-", "_"))
 end
@@ -69,11 +76,12 @@ end
 ---@param command brlua.Command
 local function parser_for(name, command)
   local parser = argparse("brlua " .. name, command.description)
-  parser:epilog("Example:\n   " .. command.example .. "\n\nThe global flags of `brlua --help` work here too.")
+  local footer = command.footer or "The global flags of `brlua --help` work here too."
+  parser:epilog("Example:\n   " .. command.example .. "\n\n" .. footer)
   parser:help_description_margin(28):help_max_width(80):usage_max_width(80)
   local usage = { "Usage: brlua", name }
   for _, flag in ipairs(command.flags) do
-    local long, option = names_of(flag)
+    local long, option = flags.names_of(flag)
     local added = flag.value and parser:option(flag.names):argname(flag.value) or parser:flag(flag.names)
     added:description(flag.help):target(option):hidden(flag.hidden or false)
     -- argparse would give each name a line of its own.
@@ -116,9 +124,9 @@ local function sift(command, words)
       equals, value, at = "=", following, at + 1
     end
     if flag and not flag.value and TRUTHS[value:lower()] ~= nil then
-      switches[select(2, names_of(flag))] = TRUTHS[value:lower()]
+      switches[select(2, flags.names_of(flag))] = TRUTHS[value:lower()]
     elseif flag then
-      table.insert(rest, names_of(flag) .. equals .. value)
+      table.insert(rest, flags.names_of(flag) .. equals .. value)
     elseif not form and command.forms and command.forms[word] then
       form = word
     else
@@ -142,7 +150,7 @@ end
 ---@param given table
 local function check(command, given)
   for _, flag in ipairs(command.flags) do
-    local long, option = names_of(flag)
+    local long, option = flags.names_of(flag)
     if flag.repeats and #given[option] == 0 then given[option] = nil end
     if flag.required and given[option] == nil then errors.raise("usage", "%s is required", long) end
     local group, member = option:match("^(.-)%.(.*)$")
@@ -153,7 +161,7 @@ local function check(command, given)
   end
   local schema = type(command.schema) == "function" and command.schema(given) or command.schema
   for _, flag in ipairs(command.flags) do
-    local long, option = names_of(flag)
+    local long, option = flags.names_of(flag)
     option = option:match("^[^.]*")
     if given[option] ~= nil then
       local rule = schema[option] or errors.raise("usage", "%s does not apply here", long)
