@@ -1,0 +1,32 @@
+/* Which parts of the wanted ranges the stores have written. One thread at a time.
+ *
+ * Pieces come in any order and may overlap after a split or a merge. Files cannot be trimmed, so a piece is
+ * kept whole or not at all, and one that has been kept stays. */
+#pragma once
+
+#include "base/list.h"
+#include "base/range.h"
+
+typedef BR_LIST(br_range) br_ranges;
+
+typedef struct {
+    br_range range;
+    size_t first_file, file_count; /* In the caller's list. */
+} br_tikv_piece;
+
+/* Put the wanted ranges into `gaps`, in order, and zero the rest. All keys are borrowed. */
+typedef struct {
+    br_ranges gaps;
+    BR_LIST(br_tikv_piece) offered, kept;
+} br_coverage;
+
+/* Keeps those of the offered pieces that fit into the gaps, at the end of `kept`, and drops the others. */
+BR_MUST_USE br_status br_coverage_settle(br_coverage *coverage, br_error *err);
+/* Puts `kept` into key order. */
+void br_coverage_sort(br_coverage *coverage);
+void br_coverage_free(br_coverage *coverage);
+
+/* The index of the first range that ends after `key`, or `count`. They must be in order and not overlap. */
+size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key);
+/* Whether one of them holds all of `inner`. */
+bool br_ranges_cover(const br_range *ranges, size_t count, br_range inner);

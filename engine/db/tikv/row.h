@@ -1,0 +1,7 @@
+/* Just enough of TiDB's two row formats to read a table of text. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Empty if the column is null or absent, or the row is not sound. */
+br_slice br_tidb_text_column(br_slice row, uint32_t column);

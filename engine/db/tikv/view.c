@@ -1,0 +1,101 @@
+#include "db/tikv/view.h"
+
+#include "base/text.h"
+
+#define BOUND(text)                                                                                          \
+    { (const uint8_t *)(text), sizeof(text) - 1 }
+
+static const br_range everything[] = {{{NULL, 0}, {NULL, 0}}};
+/* API V2 refuses a request that leaves one of these: TiDB's records, its rows, and other transactions. */
+static const br_range v2_transactions[] = {
+    {BOUND("m"), BOUND("n")}, {BOUND("t"), BOUND("u")}, {BOUND("x\0\0\0"), BOUND("y")}};
+
+void br_view_of_raw(br_view *view, br_cluster *cluster, const char *cf) {
+    *view = (br_view){.cluster = cluster, .cf = cf, .spans = everything, .span_count = 1};
+}
+
+void br_view_at(br_view *view, br_cluster *cluster, uint64_t timestamp) {
+    br_view_of_raw(view, cluster, "");
+    view->timestamp = timestamp;
+    if (cluster->api != BACKUP__API_VERSION__V2) return;
+    view->spans = v2_transactions;
+    view->span_count = BR_COUNT(v2_transactions);
+}
+
+br_slice br_view_prefix(const br_view *view) {
+    return br_view_is_raw(view) ? br_cluster_raw_prefix(view->cluster, view->cluster->api) : (br_slice){0};
+}
+
+static uint8_t *join(br_arena *keys, br_slice prefix, br_slice key) {
+    uint8_t *joined = br_arena_take(keys, prefix.size + key.size);
+    if (joined) memcpy(joined, prefix.data, prefix.size);
+    if (joined && key.size) memcpy(joined + prefix.size, key.data, key.size);
+    return joined;
+}
+
+br_range br_range_under(br_arena *keys, br_slice prefix, br_range range) {
+    if (prefix.size == 0) return br_range_copy(keys, range);
+    uint8_t *from = join(keys, prefix, range.from), *to = join(keys, prefix, range.to);
+    if (!from || !to) return (br_range){0};
+    for (size_t at = prefix.size; range.to.size == 0 && at-- > 0;)
+        if (++to[at] != 0) break;
+    return (br_range){{from, prefix.size + range.from.size}, {to, prefix.size + range.to.size}};
+}
+
+static bool has_plain_borders(const br_view *view) {
+    return br_view_is_raw(view) && view->cluster->api != BACKUP__API_VERSION__V2;
+}
+
+void br_view_to_border(const br_view *view, br_slice wire, br_buf *out) {
+    out->size = 0;
+    if (has_plain_borders(view) || wire.size == 0)
+        br_buf_append(out, wire);
+    else
+        br_put_memcomparable(out, wire);
+}
+
+br_status br_view_from_border(const br_view *view, br_slice border, br_buf *out, br_error *err) {
+    br_decoder in = br_decode(border);
+    out->size = 0;
+    if (has_plain_borders(view) || border.size == 0)
+        br_buf_append(out, br_take(&in, in.left));
+    else
+        br_take_memcomparable(&in, out);
+    BR_TRY(br_buf_check(out, err));
+    if (!in.failed && in.left == 0 && (out->size || border.size == 0)) return BR_OK;
+    return br_fail(
+        err, BR_ARGUMENT,
+        "a region ends at %s, which is no key of a transaction; the cluster holds raw data, so back "
+        "it up as raw",
+        br_quote(border).text);
+}
+
+typedef struct {
+    const br_view *view;
+    br_border_visitor visit;
+    void *context;
+    br_buf wire;
+} border_walk;
+
+static br_status visit_in_wire_form(void *context, br_slice border, br_error *err) {
+    border_walk *walk = context;
+    BR_TRY(br_view_from_border(walk->view, border, &walk->wire, err));
+    return walk->visit(walk->context, br_buf_slice(&walk->wire), err);
+}
+
+br_status br_view_each_border(const br_view *view, br_range range, br_border_visitor visit, void *context,
+                              br_error *err) {
+    border_walk walk = {view, visit, context, {0}};
+    br_buf from = {0}, to = {0};
+    br_view_to_border(view, range.from, &from);
+    br_view_to_border(view, range.to, &to);
+    br_range borders = {br_buf_slice(&from), br_buf_slice(&to)};
+    br_status status = from.failed || to.failed
+                           ? br_fail_memory(err)
+                           : br_pd_each_border(view->cluster->pd, view->cluster->patience, borders,
+                                               visit_in_wire_form, &walk, err);
+    br_buf_free(&from);
+    br_buf_free(&to);
+    br_buf_free(&walk.wire);
+    return status;
+}

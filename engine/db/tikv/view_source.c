@@ -1,0 +1,45 @@
+#include "db/tikv/view_source.h"
+
+#include "db/tikv/cursor.h"
+
+br_status br_view_source_open(br_view_source *self, const br_url *url, const br_parameters *parameters,
+                              br_error *err) {
+    static const br_range everything;
+    br_source *base = &self->base;
+    const char *name = br_parameter(parameters, "cf");
+    br_family family = {br_arena_text(&base->strings, br_slice_of(name ? name : "default")), &everything, 1};
+    base->url = br_arena_text(&base->strings, br_slice_of(url->text));
+    if (base->strings.failed || !BR_PUSH(&base->families, family)) return br_fail_memory(err);
+    br_cluster *cluster;
+    BR_TRY(br_cluster_open(url, parameters, &cluster, err));
+    br_view_of_raw(&self->view, cluster, "");
+    return BR_OK;
+}
+
+/* Only API V1 lets raw pairs into the families that transactions use. */
+bool br_view_source_choose_family(br_view_source *self) {
+    const char *name = self->base.families.items[0].name;
+    if (strcmp(name, "write") != 0 && strcmp(name, "lock") != 0) return strcmp(name, "default") == 0;
+    if (self->view.cluster->api != BACKUP__API_VERSION__V1) return false;
+    self->view.cf = name;
+    return true;
+}
+
+br_status br_view_source_split(br_source *base, size_t family, br_range range, br_marks *marks,
+                               br_error *err) {
+    (void)family;
+    return br_view_split(&((br_view_source *)base)->view, range, marks, err);
+}
+
+br_status br_view_source_read(br_source *base, size_t family, br_range range, br_cursor **out,
+                              br_error *err) {
+    (void)family;
+    return br_view_read(&((br_view_source *)base)->view, range, out, err);
+}
+
+void br_view_source_destroy(br_source *base) {
+    br_view_source *self = (br_view_source *)base;
+    br_gc_hold_release(self->view.hold);
+    br_cluster_close(self->view.cluster);
+    free(self);
+}

@@ -1,0 +1,22 @@
+/* A view as a source with one family: what the driver's source and target have in common. */
+#pragma once
+
+#include "db/source.h"
+#include "db/tikv/view.h"
+
+typedef struct {
+    br_source base;
+    br_view view; /* It owns the cluster and the hold. */
+} br_view_source;
+
+/* Reaches the cluster, and looks at its raw pairs in the default family. The family is named by the parameter
+ * "cf". `self` is zeroed but for `base.ops`; release it whatever the outcome. */
+BR_MUST_USE br_status br_view_source_open(br_view_source *self, const br_url *url,
+                                          const br_parameters *parameters, br_error *err);
+/* Turns a raw view to the column family that has the source's family's name. False if TiKV has none. */
+bool br_view_source_choose_family(br_view_source *self);
+
+br_status br_view_source_split(br_source *base, size_t family, br_range range, br_marks *marks,
+                               br_error *err);
+br_status br_view_source_read(br_source *base, size_t family, br_range range, br_cursor **out, br_error *err);
+void br_view_source_destroy(br_source *base);
