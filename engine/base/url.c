@@ -92,13 +92,27 @@ static br_slice split_authority(const char *rest, br_slice *login) {
     return sign ? (br_slice){sign + 1, host.size - login->size - 1} : host;
 }
 
+/* People put a space after each comma of a list of servers. */
+static br_status copy_host(br_slice host, br_url *out, br_error *err) {
+    if (host.size >= sizeof out->host)
+        return br_fail(err, BR_ARGUMENT, "the %s:// URL is too long", out->scheme);
+    bool is_name = br_is_utf8(host);
+    char *end = out->host;
+    for (size_t i = 0; is_name && i < host.size; i++) {
+        if (host.data[i] == ' ' && i > 0 && end[-1] == ',') continue;
+        is_name = host.data[i] > ' ' && host.data[i] != 0x7f;
+        *end++ = (char)host.data[i];
+    }
+    if (is_name) return BR_OK;
+    return br_fail(err, BR_ARGUMENT, "the host or bucket of the %s:// URL holds a space or a stray byte",
+                   out->scheme);
+}
+
 static br_status parse_remote(const char *rest, br_url *out, br_error *err) {
     if (rest[1] != '/') return br_fail(err, BR_ARGUMENT, "a URL starts with %s://", out->scheme);
     br_slice login, host = split_authority(rest + 2, &login);
     const char *path = (const char *)host.data + host.size;
-    if (host.size >= sizeof out->host)
-        return br_fail(err, BR_ARGUMENT, "the %s:// URL is too long", out->scheme);
-    memcpy(out->host, host.data, host.size);
+    BR_TRY(copy_host(host, out, err));
     BR_TRY(br_path_format(&out->path, err, "%.*s", (int)strcspn(path, "?"), path));
     BR_TRY(decode_escapes(out->path.text, err));
     tidy(&out->path);
