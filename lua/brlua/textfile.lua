@@ -25,6 +25,7 @@ end
 ---@class brlua.TextFile
 ---@field what string what errors call it, such as "key file"
 ---@field kind? string of the error when it cannot be read as text; "argument" by default
+---@field not_empty? boolean refuses a file of only white space, as a failed copy leaves
 
 ---Its text, without a byte-order mark and with "\n" for each line's end. No error quotes the content.
 ---@param path string
@@ -43,6 +44,7 @@ function textfile.read(path, about)
   local encoding = wide_encoding(content)
   if encoding then refuse(("it is saved as %s; save it as UTF-8"):format(encoding)) end
   while content:find("^\239\187\191") do content = content:sub(4) end
+  if about.not_empty and not content:find("%S") then refuse("it is empty") end
   return (content:gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
 end
 
@@ -67,13 +69,37 @@ function textfile.lines(path, about)
   return lines
 end
 
+---What comes along when code is pasted from a page or a terminal.
+local PASTED = {
+  { "\u{a0}", "a no-break space" },
+  { "\226\128[\152-\157]", "curly quotes" },
+  { "\226\128[\147\148]", "a long dash" },
+  { "\226\128[\139-\141]", "an invisible character" },
+  { "\27", "a terminal's colour codes" },
+}
+
+---@param code string
+---@param problem string Lua's, which gives only the number of a stray byte
+---@return string
+local function explain(code, problem)
+  local number, lines = tonumber(problem:match(":(%d+): .* near '<\\%d+>'$")), code:gmatch("([^\n]*)\n?")
+  local line = ""
+  for _ = 1, number or 0 do line = lines() or "" end
+  for _, pasted in ipairs(PASTED) do
+    if line:find(pasted[1]) then return ("%s; the line holds %s, so retype it"):format(problem, pasted[2]) end
+  end
+  return problem
+end
+
 ---Compiles a Lua file, which may start with a "#!" line.
 ---@param path string
 ---@param about brlua.TextFile
 ---@return function? chunk
 ---@return string? problem why it does not compile
 function textfile.load(path, about)
-  return load(textfile.read(path, about):gsub("^#[^\n]*", ""), "@" .. path, "t")
+  local code = textfile.read(path, about):gsub("^#[^\n]*", "")
+  local chunk, problem = load(code, "@" .. path, "t")
+  return chunk, problem and explain(code, problem)
 end
 
 return textfile
