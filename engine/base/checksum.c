@@ -5,18 +5,29 @@
 #include <limits.h>
 #include <openssl/evp.h>
 
+/* ISA-L 2.30 returns with the upper halves of the vector registers in use, which makes every SSE instruction
+ * after it many times slower. */
+static void leave_wide_vectors(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx")) __asm__ volatile("vzeroupper");
+#endif
+}
+
 uint32_t br_masked_crc32c(br_slice bytes) {
     uint32_t crc = UINT32_MAX;
     for (size_t at = 0, step; at < bytes.size; at += step) {
         step = BR_MIN(bytes.size - at, (size_t)INT_MAX);
         crc = crc32_iscsi((unsigned char *)bytes.data + at, (int)step, crc);
     }
+    leave_wide_vectors();
     crc = ~crc;
     return (crc >> 15 | crc << 17) + 0xa282ead8U;
 }
 
 uint64_t br_crc64(br_slice bytes) {
-    return crc64_ecma_refl(0, bytes.data, bytes.size);
+    uint64_t crc = crc64_ecma_refl(0, bytes.data, bytes.size);
+    leave_wide_vectors();
+    return crc;
 }
 
 static bool ready(br_sha256 *sha) {
