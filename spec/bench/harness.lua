@@ -44,16 +44,27 @@ function bench.cached(name, create)
   return path
 end
 
----A stopped RocksDB, written in scattered order. Keys are the numbers from 0, in 16 digits. Do not change it.
+---Brings a directory's files into the page cache, which brlua itself does not do.
+---@param path string
+---@return string path
+function bench.warm(path)
+  shell.output({ "sh", "-c", 'find "$0" -type f -exec cat {} + > /dev/null', path }, LONGEST_RUN)
+  return path
+end
+
+---A stopped RocksDB, written in scattered order and warm. Keys are the numbers from 0, in 16 digits.
+---Do not change it.
 ---@param count integer of pairs, at full scale
 ---@param value_size integer
 ---@param kind? "half"|"json" half compressible by default
+---@param shape? string as in peers/write.c
 ---@return string path
-function bench.database(count, value_size, kind)
+function bench.database(count, value_size, kind, shape)
   kind = kind or "half"
-  return bench.cached(("%dx%d-%s"):format(count, value_size, kind), function(path)
-    shell.output({ bench.peers, "generate", path, bench.scaled(count), value_size, kind }, LONGEST_RUN)
-  end)
+  local name = table.concat({ count .. "x" .. value_size, kind, shape }, "-")
+  return bench.warm(bench.cached(name, function(path)
+    shell.output({ bench.peers, "generate", path, bench.scaled(count), value_size, kind, shape }, LONGEST_RUN)
+  end))
 end
 
 ---The command line that runs brlua under --json.

@@ -114,12 +114,14 @@ function cases.places(tool)
     local dir = cases.written(options, function(db)
       for _, value in ipairs({ "old", "older" }) do
         db:put("a", value)
+        db:put("c", value)
         db:flush()
       end
       db:compact()
       db:put("b", "new")
       db:flush()
     end)
+    assert.same({ 1, 1 }, { #fixtures.tables(first), #fixtures.tables(last) })
     expect.raises("not_found", "--db-path", br.open, dir)
     options.wal_dir = dir
     compare.database(dir, options, { db_path = { first, last } })

@@ -7,7 +7,7 @@ TOOL_CFLAGS = -std=c11 -D_GNU_SOURCE -O2 -g $(WARNINGS)
 ROCKS_FILES := $(wildcard spec/support/rocks/*.[ch])
 BENCH_FILES := $(wildcard spec/bench/peers/*.[ch]) \
 	$(wildcard $(foreach part,compaction custom database fail hex options options_file,spec/support/rocks/$(part).[ch]))
-BENCH_LINKS = -pthread $$(pkg-config --cflags --libs libisal libcrypto libzstd snappy)
+BENCH_LINKS = -pthread $$(pkg-config --cflags --libs libisal libcrypto libzstd snappy libxxhash)
 
 # Set this to use a RocksDB 11 that is already installed.
 ROCKSDB_11_PREFIX ?= build/rocksdb-11

@@ -7,7 +7,9 @@
 #include "../../support/rocks/fail.h"
 #include "commands.h"
 
-static const char usage[] = "usage: bench generate NEW_DIR PAIRS VALUE_SIZE half|json\n"
+static const char usage[] = "usage: bench generate NEW_DIR PAIRS VALUE_SIZE half|json [SHAPE]\n"
+"       bench overwrite DIR PAIRS VALUE_SIZE half|json\n"
+"       bench floor    THREADS PAIRS VALUE_SIZE half|json\n"
                             "       bench load     NEW_DIR PAIRS VALUE_SIZE half|json logged|unlogged\n"
                             "       bench stock    NEW_DIR SOURCE THREADS";
 
@@ -29,9 +31,15 @@ static const char *new_directory(const char *path) {
 
 int main(int argc, char **argv) {
     totals done;
-    if (argc == 6 && strcmp(argv[1], "generate") == 0) {
+    if ((argc == 6 || argc == 7) && strcmp(argv[1], "generate") == 0) {
         data_set data = parse_data_set(argv + 3);
-        done = generate_command(new_directory(argv[2]), &data);
+        done = generate_command(new_directory(argv[2]), &data, argc == 7 ? argv[6] : "usual");
+    } else if (argc == 6 && strcmp(argv[1], "overwrite") == 0) {
+        data_set data = parse_data_set(argv + 3);
+        done = overwrite_command(argv[2], &data);
+    } else if (argc == 6 && strcmp(argv[1], "floor") == 0) {
+        data_set data = parse_data_set(argv + 3);
+        done = floor_command(&data, must_parse_number(argv[2]));
     } else if (argc == 7 && strcmp(argv[1], "load") == 0) {
         data_set data = parse_data_set(argv + 3);
         bool logged = is_first_choice(argv[6], "logged", "unlogged");
@@ -42,7 +50,7 @@ int main(int argc, char **argv) {
     } else {
         fail("%s", usage);
     }
-    totals_add_tables(&done, argv[2]);
+    if (strcmp(argv[1], "floor") != 0) totals_add_tables(&done, argv[2]);
     totals_print(&done);
     return 0;
 }
