@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/page_cache.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -25,9 +27,12 @@ void br_file_close(br_file *file) {
 typedef struct {
     br_file base;
     int fd;
+    br_cache_guard cache;
 } disk_file;
 
 static br_status disk_read(br_file *self, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    br_cache_guard *cache = &((disk_file *)self)->cache;
+    br_cache_before_read(cache, offset, size);
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(((disk_file *)self)->fd, out + done, size - done, (off_t)(offset + done));
         if (got < 0 && errno == EINTR) continue;
@@ -37,10 +42,12 @@ static br_status disk_read(br_file *self, uint64_t offset, size_t size, uint8_t 
                            "the file was cut short while it was read, before offset %" PRIu64, offset + done);
         done += (size_t)got;
     }
+    br_cache_after_read(cache, offset, size);
     return BR_OK;
 }
 
 static void disk_destroy(br_file *self) {
+    br_cache_guard_finish(&((disk_file *)self)->cache);
     close(((disk_file *)self)->fd);
     free(self);
 }
@@ -64,11 +71,12 @@ br_status br_file_open_at(int directory, const char *name, br_file **out, br_err
         close(fd);
         return br_fail_memory(err);
     }
-    *file = (disk_file){{&ops, 0}, fd};
+    *file = (disk_file){.base = {&ops, 0}, .fd = fd};
     if (br_file_measure(&file->base, err) != BR_OK) {
         disk_destroy(&file->base);
         return br_wrap(err, "open %s", name);
     }
+    br_cache_guard_init(&file->cache, fd, file->base.size);
     *out = &file->base;
     return BR_OK;
 }

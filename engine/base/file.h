@@ -18,7 +18,8 @@ struct br_file {
 BR_MUST_USE br_status br_file_read(br_file *file, uint64_t offset, uint64_t size, br_buf *out, br_error *err);
 void br_file_close(br_file *file); /* Accepts NULL. */
 
-/* Opens a regular file under a directory descriptor, at its present size. */
+/* Opens a regular file under a directory descriptor, at its present size. Reading it leaves the page
+ * cache much as it was. */
 BR_MUST_USE br_status br_file_open_at(int directory, const char *name, br_file **out, br_error *err);
 /* Takes the size again. Only for a file from br_file_open_at. */
 BR_MUST_USE br_status br_file_measure(br_file *file, br_error *err);

@@ -7,7 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A window is as large as the kernel's largest folio, which it drops only whole. Its 64 units are one bit each. */
+/* A window is as large as the kernel's largest folio, which it drops only whole. Its 64 units are one bit
+ * each. */
 #define WINDOW_SIZE (2 * BR_MIB)
 #define UNIT_SIZE (WINDOW_SIZE / 64)
 #define SMALLEST_PAGE (4 * BR_KIB)
@@ -54,13 +55,15 @@ void br_cache_before_read(br_cache_guard *guard, uint64_t offset, size_t size) {
     size_t end = BR_MIN((offset + size + READ_AHEAD_REACH) / WINDOW_SIZE, guard->window_count);
     pthread_mutex_lock(&guard->mutex);
     for (size_t i = offset / WINDOW_SIZE; i < end; i++)
-        if (!guard->windows[i].surveyed) guard->windows[i] = (window){true, find_absent_units(guard, i * WINDOW_SIZE)};
+        if (!guard->windows[i].surveyed)
+            guard->windows[i] = (window){true, find_absent_units(guard, i * WINDOW_SIZE)};
     pthread_mutex_unlock(&guard->mutex);
 }
 
-/* The last window stays, since a table's index is read from there before its blocks are. */
 void br_cache_after_read(br_cache_guard *guard, uint64_t offset, size_t size) {
-    size_t end = BR_MIN((offset + size) / WINDOW_SIZE, guard->window_count);
+    /* A short read at the end is of a table's footer, and the rest of that window is wanted next. */
+    bool finished = offset + size >= guard->size && size >= SMALLEST_PAGE;
+    size_t end = finished ? guard->window_count : BR_MIN((offset + size) / WINDOW_SIZE, guard->window_count);
     pthread_mutex_lock(&guard->mutex);
     for (size_t i = offset / WINDOW_SIZE; i < end; i++) give_back(guard, i);
     pthread_mutex_unlock(&guard->mutex);

@@ -1,9 +1,9 @@
 /* Gives back the pages that reading a file brought into the kernel's cache, and only those, so that a backup
  * neither pushes out an application's hot data nor drops it.
  *
- * Before reading gets to a stretch of the file, it notes which pages there are not cached, and drops those once
- * reading has passed. All of it is advice: where the kernel will not tell, as to a user who may not write the
- * file, every page counts as cached and stays. */
+ * Before reading gets to a stretch of the file, it notes which pages there are not cached, and drops those
+ * once reading has passed. All of it is advice: where the kernel will not tell, as to a user who may not
+ * write the file, every page counts as cached and stays. */
 #pragma once
 
 #include <pthread.h>

@@ -30,7 +30,7 @@ br_status br_block_start(br_block *block, br_slice bytes, br_block_shape shape, 
     return br_block_check(block, err);
 }
 
-void br_block_take_handle(br_block *block, bool whole) {
+static void take_handle(br_block *block, bool whole) {
     br_decoder value = br_decode(block->value);
     br_decoder *in = block->shape.delta_handles ? &block->in : &value;
     if (whole || !block->shape.delta_handles) {
@@ -42,6 +42,23 @@ void br_block_take_handle(br_block *block, bool whole) {
     }
     if (block->shape.first_keys) br_take_string(in);
     if (value.failed) block->in.failed = true;
+}
+
+bool br_block_next_slowly(br_block *block) {
+    br_decoder *in = &block->in;
+    if (in->left == 0) return false;
+    uint64_t shared = br_take_varint(in), fresh = br_take_varint(in);
+    uint64_t value_size = block->shape.delta_handles ? 0 : br_take_varint(in);
+    br_slice suffix = br_take(in, fresh);
+    block->value = br_take(in, value_size);
+    if (shared > block->key.size || shared + suffix.size < block->shape.tag_size) in->failed = true;
+    if (in->failed) return false;
+    block->key.size = shared;
+    br_buf_append(&block->key, suffix);
+    if (block->key.failed) return false;
+    if (block->shape.tag_size) block->tag = br_load64(block->key.data + block->key.size - BR_TAG_SIZE);
+    if (block->shape.index) take_handle(block, shared == 0);
+    return !in->failed;
 }
 
 static bool go_to_restart(br_block *block, size_t index) {

@@ -16,6 +16,7 @@ typedef struct {
     br_slice entries, restarts;
     br_decoder in; /* `in.failed` means that the block is malformed. */
     br_buf key;
+    uint64_t tag; /* The end of `key`, where keys have tags. */
     br_slice value;
     br_handle handle;
 } br_block;
@@ -29,21 +30,30 @@ bool br_block_seek(br_block *block, br_slice key);
 BR_MUST_USE br_status br_block_check(const br_block *block, br_error *err);
 void br_block_free(br_block *block);
 
-void br_block_take_handle(br_block *block, bool whole);
+bool br_block_next_slowly(br_block *block);
 
+/* Most entries have short lengths and a short suffix, which is copied whole with what follows it. */
 static inline bool br_block_next(br_block *block) {
-    br_decoder *in = &block->in;
-    if (in->left == 0) return false;
-    uint64_t shared = br_take_varint(in), fresh = br_take_varint(in);
-    uint64_t value_size = block->shape.delta_handles ? 0 : br_take_varint(in);
-    br_slice suffix = br_take(in, fresh);
-    block->value = br_take(in, value_size);
-    if (shared > block->key.size || shared + suffix.size < block->shape.tag_size) in->failed = true;
-    if (in->failed) return false;
-    block->key.size = shared;
-    br_buf_append(&block->key, suffix);
-    if (block->shape.index) br_block_take_handle(block, shared == 0);
-    return !in->failed && !block->key.failed;
+    enum { LONGEST_HEAD = 4, SHORT_SUFFIX = 32 };
+    const uint8_t *at = block->in.at;
+    if (block->in.left < LONGEST_HEAD + SHORT_SUFFIX || block->shape.index)
+        return br_block_next_slowly(block);
+    size_t shared = at[0], fresh = at[1], long_value = at[2] >> 7, head = 3 + long_value;
+    size_t value_size = long_value ? (at[2] & 0x7fU) | (size_t)at[3] << 7 : at[2];
+    size_t size = head + fresh + value_size;
+    if (shared >= 0x80 || fresh > SHORT_SUFFIX || value_size >> 14 || size > block->in.left ||
+        shared > block->key.size || shared + fresh < BR_TAG_SIZE ||
+        shared + SHORT_SUFFIX > block->key.capacity)
+        return br_block_next_slowly(block);
+    memcpy(block->key.data + shared, at + head, SHORT_SUFFIX);
+    block->key.size = shared + fresh;
+    /* Reading it back from the copy would stall the processor. */
+    block->tag =
+        br_load64((fresh >= BR_TAG_SIZE ? at + head : block->key.data + shared) + fresh - BR_TAG_SIZE);
+    block->value = (br_slice){at + head + fresh, value_size};
+    block->in.at += size;
+    block->in.left -= size;
+    return true;
 }
 
 /* The current key without its tag. */
@@ -53,6 +63,5 @@ static inline br_slice br_block_key(const br_block *block) {
 
 /* The current entry of a block whose keys have tags. */
 static inline br_entry br_block_entry(const br_block *block) {
-    br_slice key = br_block_key(block);
-    return (br_entry){key, block->value, br_load64(key.data + key.size)};
+    return (br_entry){br_block_key(block), block->value, block->tag};
 }

@@ -28,6 +28,7 @@ struct br_table_writer {
     block_builder block, index;
     size_t block_pairs;
     bool started;
+    br_slice last; /* The last key added: in the batch, or in `last_key` once that is done with. */
     br_buf first_key, last_key, output, scratch;
     table_counts table;
 };
@@ -100,7 +101,7 @@ static br_status finish_data_block(br_table_writer *writer, br_error *err) {
     writer->block_pairs = 0;
 
     br_buf_assign(&writer->scratch, writer->format.key_prefix);
-    br_buf_append(&writer->scratch, br_buf_slice(&writer->last_key));
+    br_buf_append(&writer->scratch, writer->last);
     br_put64(&writer->scratch, br_tag(0, BR_ENTRY_PUT));
     uint8_t bytes[2 * BR_VARINT_MAX];
     mark_restart(&writer->index);
@@ -112,8 +113,9 @@ static uint8_t *copy_to(uint8_t *at, br_slice bytes) {
     return bytes.size ? mempcpy(at, bytes.data, bytes.size) : at;
 }
 
-static br_status add_pair(br_table_writer *writer, br_pair pair, br_error *err) {
-    br_slice last = br_buf_slice(&writer->last_key), prefix = writer->format.key_prefix;
+static br_status add_next_pair(br_table_writer *writer, br_error *err) {
+    br_pair pair = br_batch_pair(&writer->input.batch, writer->input.at++);
+    br_slice last = writer->last, prefix = writer->format.key_prefix;
     size_t common = br_shared_prefix(last, pair.key);
     bool ascends =
         common < pair.key.size && (common == last.size || last.data[common] < pair.key.data[common]);
@@ -137,8 +139,7 @@ static br_status add_pair(br_table_writer *writer, br_pair pair, br_error *err) 
     br_store64(at, br_tag(0, BR_ENTRY_PUT));
     entries->size = (size_t)(copy_to(at + BR_TAG_SIZE, pair.value) - entries->data);
 
-    br_buf_assign(&writer->last_key, pair.key);
-    BR_TRY(br_buf_check(&writer->last_key, err));
+    writer->last = pair.key;
     writer->table.pairs++;
     writer->table.key_bytes += key_size;
     writer->table.value_bytes += pair.value.size;
@@ -223,14 +224,16 @@ br_status br_table_writer_write(br_table_writer *writer, br_sink *sink, br_table
     br_buf_assign(&writer->first_key, br_batch_pair(&input->batch, input->at).key);
     while (!input->ended && has_room(writer)) {
         size_t first = input->at;
-        while (input->at < input->batch.count && has_room(writer))
-            BR_TRY(add_pair(writer, br_batch_pair(&input->batch, input->at++), err));
+        while (input->at < input->batch.count && has_room(writer)) BR_TRY(add_next_pair(writer, err));
+        br_buf_assign(&writer->last_key, writer->last);
+        BR_TRY(br_buf_check(&writer->last_key, err));
+        writer->last = br_buf_slice(&writer->last_key);
         if (writer->format.measure) br_totals_count(&out->totals, &input->batch, first, input->at);
         BR_TRY(br_stream_fetch(input, err));
     }
     BR_TRY(finish_table(writer, err));
 
-    br_buf_assign(&writer->scratch, br_buf_slice(&writer->last_key));
+    br_buf_assign(&writer->scratch, writer->last);
     br_buf_put(&writer->scratch, 0);
     out->range = (br_range){br_buf_slice(&writer->first_key), br_buf_slice(&writer->scratch)};
     out->size = writer->table.sent;

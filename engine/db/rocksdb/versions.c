@@ -18,7 +18,6 @@ static void wait_at_table(br_run *run) {
 /* Takes the reader's entry, or moves to the next table. False when the run has ended. */
 static inline bool follow_reader(br_run *run) {
     if (run->reader.valid) {
-        run->entry = run->reader.entry;
         if (run->sequence) run->entry.tag = br_tag(run->sequence, br_tag_type(run->entry.tag));
         return true;
     }
@@ -59,6 +58,11 @@ br_status br_versions_next(br_versions *versions, br_error *err) {
         versions->memory_read += run->entry.key.size + run->entry.value.size;
         goes_on = run->next_in_memory != run->end_of_memory;
         if (goes_on) run->entry = *run->next_in_memory++;
+        /* Entries are sorted, but their bytes lie in the order of writing. */
+        if (run->end_of_memory - run->next_in_memory > 1) {
+            __builtin_prefetch(run->next_in_memory[1].key.data);
+            __builtin_prefetch(run->next_in_memory[1].key.data + 64);
+        }
     }
     choose_current(versions, goes_on);
     return open_waiting_tables(versions, err);
@@ -70,8 +74,9 @@ static br_status add_memtable(br_versions *self, const br_memtable *memtable, br
         size_t first = br_memtable_seek(part, range.from), count = part->entries.count;
         if (first == count) continue;
         const br_entry *entries = part->entries.items;
-        br_run run = {
-            .entry = entries[first], .next_in_memory = entries + first + 1, .end_of_memory = entries + count};
+        br_run run = {.reader.entry = entries[first],
+                      .next_in_memory = entries + first + 1,
+                      .end_of_memory = entries + count};
         if (!BR_PUSH(&self->runs, run)) return br_fail_memory(err);
     }
     return br_sweep_add(&self->tombstones, &memtable->tombstones, range, err);
@@ -84,7 +89,7 @@ static br_status add_table(br_versions *self, br_tree_table *table, br_range ran
         br_compare(table[-1].live->table.largest.key, table->live->table.smallest.key) < 0) {
         last->end_of_tables++;
     } else {
-        br_run run = {.table = table, .end_of_tables = table + 1};
+        br_run run = {.reader.valid = false, .table = table, .end_of_tables = table + 1};
         wait_at_table(&run);
         if (!BR_PUSH(&self->runs, run)) return br_fail_memory(err);
     }

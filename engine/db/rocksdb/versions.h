@@ -6,13 +6,17 @@
 
 /* One part of the memtable, one table of level 0, or all the tables of a deeper level. */
 typedef struct {
-    br_entry entry;
+    union { /* A reader starts with its entry, so that is never copied. */
+        br_entry entry;
+        br_table_reader reader;
+    };
     const br_entry *next_in_memory, *end_of_memory;
     br_tree_table *table, *end_of_tables; /* NULL for the memtable. */
     bool unopened; /* `entry` only stands for the table's start. It is opened when the merge gets there. */
     uint64_t sequence; /* Of all entries in an ingested table. */
-    br_table_reader reader;
 } br_run;
+
+_Static_assert(offsetof(br_table_reader, entry) == 0, "a run shares its reader's entry");
 
 /* All zero is closed. */
 typedef struct {

@@ -38,7 +38,8 @@ static uint64_t prepare(workshop *self, const data_set *data, uint64_t number) {
     for (size_t at = 0; at < self->size; at += SOURCE_BLOCK) {
         size_t *packed_size = &self->packed_sizes[at / SOURCE_BLOCK];
         *packed_size = (size_t)2 * SOURCE_BLOCK;
-        if (snappy_compress(self->plain + at, piece_at(self, at), self->packed + 2 * at, packed_size) != SNAPPY_OK)
+        if (snappy_compress(self->plain + at, piece_at(self, at), self->packed + 2 * at, packed_size) !=
+            SNAPPY_OK)
             fail("snappy could not compress");
     }
     return number;
@@ -52,7 +53,8 @@ static void convert(workshop *self, totals *done) {
             fail("snappy could not decompress");
     }
     size_t size = ZSTD_compress2(self->zstd, self->output, self->room, self->plain, self->size);
-    if (ZSTD_isError(size) || !EVP_DigestUpdate(self->sha, self->output, size)) fail("compress or hash a block");
+    if (ZSTD_isError(size) || !EVP_DigestUpdate(self->sha, self->output, size))
+        fail("compress or hash a block");
     done->crc64xor ^= crc32_iscsi((unsigned char *)self->output, (int)size, 0);
     done->stored_bytes += size;
     totals_add_pair(done, "", 0, self->plain, self->size);

@@ -8,8 +8,8 @@
 #include "commands.h"
 
 static const char usage[] = "usage: bench generate NEW_DIR PAIRS VALUE_SIZE half|json [SHAPE]\n"
-"       bench overwrite DIR PAIRS VALUE_SIZE half|json\n"
-"       bench floor    THREADS PAIRS VALUE_SIZE half|json\n"
+                            "       bench overwrite DIR PAIRS VALUE_SIZE half|json\n"
+                            "       bench floor    THREADS PAIRS VALUE_SIZE half|json\n"
                             "       bench load     NEW_DIR PAIRS VALUE_SIZE half|json logged|unlogged\n"
                             "       bench stock    NEW_DIR SOURCE THREADS";
 

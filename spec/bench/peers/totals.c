@@ -14,7 +14,8 @@ void totals_add_pair(totals *self, const char *key, size_t key_size, const char 
     uint64_t key_crc = crc64_ecma_refl(0, (const unsigned char *)key, key_size);
     self->crc64xor ^= crc64_ecma_refl(key_crc, (const unsigned char *)value, value_size);
 #ifdef __x86_64__
-    /* ISA-L 2.30 leaves vector registers in a state that slows the code after it, and so would flatter brlua. */
+    /* ISA-L 2.30 leaves vector registers in a state that slows the code after it, and so would flatter brlua.
+     */
     if (__builtin_cpu_supports("avx")) __asm__ volatile("vzeroupper");
 #endif
     self->bytes += key_size + value_size;

@@ -23,7 +23,8 @@ static const shape shapes[] = {
     {"hot-prefix", .options = "", .hot_prefix = true},
     {"200-families", .options = "", .more_families = 199},
     {"only-wal", .options = "write_buffer_size=4G", .logged = true, .unflushed = true},
-    {"small-tables", .options = "target_file_size_base=60000;max_open_files=500;disable_auto_compactions=true",
+    {"small-tables",
+     .options = "target_file_size_base=60000;max_open_files=500;disable_auto_compactions=true",
      .compacted = true},
 };
 
@@ -58,8 +59,8 @@ static totals write_pairs(database *db, const data_set *data, const shape *form,
         making_seconds += monotonic_seconds() - making_began;
         for (size_t i = 0; i < count; i++) {
             const char *pair = pairs + i * pair_size;
-            rocksdb_writebatch_put_cf(batch, db->families[(first + i) % db->family_count].handle, pair, KEY_SIZE,
-                                      pair + KEY_SIZE, data->value_size);
+            rocksdb_writebatch_put_cf(batch, db->families[(first + i) % db->family_count].handle, pair,
+                                      KEY_SIZE, pair + KEY_SIZE, data->value_size);
         }
         database_write(db, batch, form->logged);
         rocksdb_writebatch_clear(batch);
@@ -80,8 +81,9 @@ static const shape *shape_named(const char *name) {
 totals generate_command(const char *output, const data_set *data, const char *shape_name) {
     const shape *form = shape_named(shape_name);
     /* Sorting a memtable once, at its flush, is quicker than a skip list and gives the same tables. */
-    char *options = must_format(
-        "compression=kSnappyCompression;memtable=vector;allow_concurrent_memtable_write=false;%s", form->options);
+    char *options =
+        must_format("compression=kSnappyCompression;memtable=vector;allow_concurrent_memtable_write=false;%s",
+                    form->options);
     database *db = database_open((database_settings){.directory = output, .options = options});
     for (size_t i = 0; i < form->more_families; i++) {
         char *name = must_format("family%zu", i);
