@@ -6,7 +6,7 @@ local selection = require("brlua.selection")
 
 ---@class brlua.Flag
 ---@field names string as argparse takes them
----@field help string
+---@field help string one that starts as "etcd: ..." is listed under that heading
 ---@field value? string the name of its value in the help; a flag without one is a switch
 ---@field option? string its name in the API, where that differs
 ---@field required? boolean
@@ -72,6 +72,19 @@ function flags.names_of(flag)
   return long, flag.option or (long:sub(3):gsub("-", "_"))
 end
 
+local HEADINGS = { "RocksDB", "Clusters", "TiKV", "TiDB", "etcd" }
+
+---@param help string
+---@return string? heading
+---@return string help
+local function split_heading(help)
+  for _, heading in ipairs(HEADINGS) do
+    local rest = help:match("^" .. heading .. ": (.*)$")
+    if rest then return heading, rest:find("^%l%d") and rest or (rest:gsub("^%l", string.upper)) end
+  end
+  return nil, help
+end
+
 ---@param name string
 ---@param command brlua.Command
 local function parser_for(name, command)
@@ -79,15 +92,21 @@ local function parser_for(name, command)
   local footer = command.footer or "The global flags of `brlua --help` work here too."
   parser:epilog("Example:\n   " .. command.example .. "\n\n" .. footer)
   parser:help_description_margin(28):help_max_width(80):usage_max_width(80)
-  local usage = { "Usage: brlua", name }
+  local usage, groups = { "Usage: brlua", name }, {}
+  for _, heading in ipairs(HEADINGS) do groups[heading] = {} end
   for _, flag in ipairs(command.flags) do
     local long, option = flags.names_of(flag)
     local added = flag.value and parser:option(flag.names):argname(flag.value) or parser:flag(flag.names)
-    added:description(flag.help):target(option):hidden(flag.hidden or false)
+    local heading, help = split_heading(flag.help)
+    if heading then table.insert(groups[heading], added) end
+    added:description(help):target(option):hidden(flag.hidden or false)
     -- argparse would give each name a line of its own.
     added._get_label_lines = function() return { flag.names:gsub(" ", ", ") .. " " .. (flag.value or "") } end
     if flag.repeats then added:count("*") else added:overwrite(false) end
     if flag.required then table.insert(usage, long .. " " .. flag.value) end
+  end
+  for _, heading in ipairs(HEADINGS) do
+    if groups[heading][1] then parser:group(heading, table.unpack(groups[heading])) end
   end
   return parser:usage(table.concat(usage, " ") .. " [FLAG...]")
 end
