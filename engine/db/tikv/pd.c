@@ -153,8 +153,11 @@ static br_status greet(br_pd *pd, br_error *err) {
         patience.limit = has_answered ? election_seconds : first_contact_seconds;
         br_error cause = *err;
         if (br_patience_wait(&patience, started, err) == BR_OK) continue;
-        if (err->status == BR_UNAVAILABLE) *err = cause;
-        return br_wrap(err, "cannot reach PD");
+        if (err->status != BR_UNAVAILABLE || has_answered) return br_wrap(err, "cannot reach PD");
+        return br_fail(
+            err, BR_UNAVAILABLE,
+            "cannot reach PD: %s; check the address, and that --ca is given if and only if it uses TLS",
+            cause.text);
     }
 }
 

@@ -46,8 +46,10 @@ typedef struct {
 static br_status list_stores(push_down *self, br_error *err) {
     const br_cluster *cluster = self->plan->view->cluster;
     BR_TRY(br_pd_stores(cluster->pd, cluster->patience, &self->listing, err));
-    for (store *one = self->stores.items; one && one < self->stores.items + self->stores.count; one++)
+    for (size_t i = 0; i < self->stores.count; i++) {
+        store *one = &self->stores.items[i];
         *one = (store){.id = one->id, .failing_since = one->failing_since};
+    }
     const Pd__Stores *listed = self->listing.message;
     for (size_t i = 0; i < listed->n_stores; i++) {
         size_t at = 0;

@@ -175,6 +175,7 @@ static br_status check_schema_unchanged(source *self, br_error *err) {
 static br_status open_tables(source *self, br_error *err) {
     br_view *view = &self->viewed.view;
     const br_tidb_schema *schema = &self->schema;
+    BR_TRY(br_view_check_region(view, br_slice_of(BR_TIDB_RECORDS), err));
     BR_TRY(br_tidb_schema_read(view, &self->schema, err));
     if (self->plan.since) BR_TRY(check_schema_unchanged(self, err));
     br_family *family = self->viewed.base.families.items;

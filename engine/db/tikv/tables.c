@@ -116,13 +116,21 @@ static br_status record(description *self, const char *json, ProtobufCBinaryData
     return BR_OK;
 }
 
-static br_status add_entry(description *self, const br_tidb_database *database, Backup__Schema **out,
-                           br_error *err) {
+/* `table` is NULL for an empty database. */
+static br_status add_entry(description *self, const br_tidb_database *database, const br_tidb_table *table,
+                           br_totals totals, br_error *err) {
     Backup__BackupMeta *meta = self->meta;
-    *out = meta->schemas[meta->n_schemas] = &self->entries[meta->n_schemas];
+    Backup__Schema *entry = meta->schemas[meta->n_schemas] = &self->entries[meta->n_schemas];
     meta->n_schemas++;
-    backup__schema__init(*out);
-    return record(self, database->json, &(*out)->db, err);
+    backup__schema__init(entry);
+    /* BR compares these with the restored table, of which an incremental backup is only a part. */
+    if (meta->start_version == 0) {
+        entry->crc64xor = totals.crc64xor;
+        entry->total_kvs = totals.kvs;
+        entry->total_bytes = totals.bytes;
+    }
+    if (table) BR_TRY(record(self, table->json, &entry->table, err));
+    return record(self, database->json, &entry->db, err);
 }
 
 static void add_files(const br_export_contents *contents, br_range range, br_totals *totals) {
@@ -156,15 +164,7 @@ static br_status add_table(description *self, const br_tidb_table *table, json_o
                        "the backup holds only part of table %s in %s; write all of its scans, or open the "
                        "cluster as txn to take any range of keys",
                        br_quote(br_slice_of(table->name)).text, br_quote(br_slice_of(database->name)).text);
-    Backup__Schema *entry;
-    BR_TRY(add_entry(self, database, &entry, err));
-    BR_TRY(record(self, table->json, &entry->table, err));
-    /* BR compares these with the restored table, of which an incremental backup is only a part. */
-    if (self->meta->start_version == 0) {
-        entry->crc64xor = totals.crc64xor;
-        entry->total_kvs = totals.kvs;
-        entry->total_bytes = totals.bytes;
-    }
+    BR_TRY(add_entry(self, database, table, totals, err));
     bool starved = false;
     json_object *fact = br_json_push(facts, table_json(self->schema, table), &starved);
     br_json_set(fact, "total_kvs", json_object_new_uint64(totals.kvs), &starved);
@@ -197,16 +197,16 @@ br_status br_tidb_describe(const br_tidb_schema *schema, const br_export_content
     self.keeps_placement = holds(&self, BR_TIDB_POLICIES_TOKEN);
     meta->schemas = allocate(records, most, sizeof *meta->schemas);
     meta->n_schemas = 0;
-    bool starved = !self.entries || !meta->schemas;
+    if (!self.entries || !meta->schemas) return br_fail_memory(err);
+    bool starved = false;
     json_object *tables = br_json_set(facts, "tables", json_object_new_array(), &starved);
     if (starved) return br_fail_memory(err);
     for (size_t i = 0; i < schema->tables.count; i++)
         BR_TRY(add_table(&self, &schema->tables.items[i], tables, err));
     for (size_t i = 0; i < schema->databases.count; i++) {
         const br_tidb_database *database = &schema->databases.items[i];
-        Backup__Schema *entry;
         if (!database->has_tables && holds(&self, database->token))
-            BR_TRY(add_entry(&self, database, &entry, err));
+            BR_TRY(add_entry(&self, database, NULL, (br_totals){0}, err));
     }
     if (meta->n_schemas == 0) return br_fail(err, BR_ARGUMENT, "the backup holds no table and no database");
     if (schema->new_collations) meta->new_collations_enabled = (char *)schema->new_collations;

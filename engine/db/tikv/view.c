@@ -70,6 +70,23 @@ br_status br_view_from_border(const br_view *view, br_slice border, br_buf *out,
         br_quote(border).text);
 }
 
+br_status br_view_check_region(const br_view *view, br_slice wire, br_error *err) {
+    br_buf key = {0};
+    br_grpc_reply reply = {0};
+    br_view_to_border(view, wire, &key);
+    br_status status = br_buf_check(&key, err);
+    if (status == BR_OK)
+        status = br_pd_locate(view->cluster->pd, view->cluster->patience, br_buf_slice(&key), &reply, err);
+    const Pd__Location *found = reply.message;
+    if (status == BR_OK)
+        status = br_view_from_border(view, br_slice_from_proto(found->region->start_key), &key, err);
+    if (status == BR_OK)
+        status = br_view_from_border(view, br_slice_from_proto(found->region->end_key), &key, err);
+    br_grpc_reply_free(&reply);
+    br_buf_free(&key);
+    return status;
+}
+
 typedef struct {
     const br_view *view;
     br_border_visitor visit;

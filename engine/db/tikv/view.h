@@ -48,6 +48,8 @@ void br_view_to_border(const br_view *view, br_slice wire, br_buf *out);
 /* A border that is not in the view's form means that the cluster holds raw data. A store that was asked to
  * back up transactions across one would crash. */
 BR_MUST_USE br_status br_view_from_border(const br_view *view, br_slice border, br_buf *out, br_error *err);
+/* Tries that on both borders of the region that holds a key. */
+BR_MUST_USE br_status br_view_check_region(const br_view *view, br_slice wire, br_error *err);
 
 /* Visits the borders strictly inside a range. Both are in wire form. */
 BR_MUST_USE br_status br_view_each_border(const br_view *view, br_range range, br_border_visitor visit,

@@ -5,6 +5,7 @@ local flags = require("brlua.cli.flags")
 local jobs = require("brlua.jobs")
 local native = require("brlua.native")
 local options = require("brlua.options")
+local selection = require("brlua.selection")
 local stock_br = require("brlua.tikv.stock_br")
 local storage = require("brlua.storage")
 local table_filter = require("brlua.tikv.table_filter")
@@ -76,6 +77,8 @@ local function command(operation, form)
     flags = flags.join(pick("pd"), form.flags, tikv.connection_flags, storage.flags, br_flags.list),
     schema = function(given)
       given.format = given.format or form.fixed.format
+      local from, to = selection.bounds(given)
+      if to ~= "" and from == to then errors.raise("usage", "the range is empty: --end must come after --start") end
       return options.join(jobs.schemas[operation](translate(given, member, form.fixed)), OWN_SCHEMA)
     end,
     run = function(given)

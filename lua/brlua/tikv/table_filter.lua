@@ -155,6 +155,18 @@ function table_filter.naming(db, name)
   return quoted(db) .. "." .. (name and quoted(name) or "*")
 end
 
+---Only the engine can tell that a regular expression is wrong.
+---@param rule brlua.TableRule
+---@param find function
+---@param pattern string
+---@return table<string, true>
+local function find_for(rule, find, pattern)
+  local valid, outcome = pcall(find, pattern)
+  if valid then return outcome end
+  if outcome.kind == "argument" then refuse(rule.written, outcome.message) end
+  error(outcome)
+end
+
 ---@param list string[] rules as they are written
 ---@param case_sensitive? boolean
 ---@param find fun(pattern: string): table<string, true> the names that a regular expression finds
@@ -163,11 +175,7 @@ function table_filter.compile(list, case_sensitive, find)
   local rules, found = parse(list, read_rules), {}
   for _, rule in ipairs(rules) do
     for _, pattern in ipairs({ rule.db, rule.table }) do
-      if not found[pattern] then
-        local valid, names = pcall(find, (case_sensitive and "" or "(?i)") .. pattern)
-        if not valid and names.kind ~= "argument" then error(names) end
-        found[pattern] = valid and names or refuse(rule.written, names.message)
-      end
+      found[pattern] = found[pattern] or find_for(rule, find, (case_sensitive and "" or "(?i)") .. pattern)
     end
   end
   return function(db, name)
