@@ -93,9 +93,9 @@ function options.group(name, schema)
   end)
 end
 
----A schema with the rules of all the given ones.
----@param ... brlua.Schema
----@return brlua.Schema
+---A new table with the members of all the given ones, such as schemas. A later one's stand.
+---@param ... table
+---@return table
 function options.join(...)
   local joined = {}
   for _, schema in ipairs({ ... }) do

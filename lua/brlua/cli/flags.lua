@@ -72,17 +72,17 @@ function flags.names_of(flag)
   return long, flag.option or (long:sub(3):gsub("-", "_"))
 end
 
-local HEADINGS = { "RocksDB", "Clusters", "TiKV", "TiDB", "etcd" }
+local HEADINGS = { "Flags", "RocksDB", "Clusters", "TiKV", "TiDB", "etcd" }
 
 ---@param help string
----@return string? heading
+---@return string heading
 ---@return string help
 local function split_heading(help)
   for _, heading in ipairs(HEADINGS) do
     local rest = help:match("^" .. heading .. ": (.*)$")
     if rest then return heading, rest:find("^%l%d") and rest or (rest:gsub("^%l", string.upper)) end
   end
-  return nil, help
+  return HEADINGS[1], help
 end
 
 ---@param name string
@@ -98,13 +98,14 @@ local function parser_for(name, command)
     local long, option = flags.names_of(flag)
     local added = flag.value and parser:option(flag.names):argname(flag.value) or parser:flag(flag.names)
     local heading, help = split_heading(flag.help)
-    if heading then table.insert(groups[heading], added) end
+    table.insert(groups[heading], added)
     added:description(help):target(option):hidden(flag.hidden or false)
     -- argparse would give each name a line of its own.
     added._get_label_lines = function() return { flag.names:gsub(" ", ", ") .. " " .. (flag.value or "") } end
     if flag.repeats then added:count("*") else added:overwrite(false) end
     if flag.required then table.insert(usage, long .. " " .. flag.value) end
   end
+  table.insert(groups[HEADINGS[1]], parser._help_option)
   for _, heading in ipairs(HEADINGS) do
     if groups[heading][1] then parser:group(heading, table.unpack(groups[heading])) end
   end
