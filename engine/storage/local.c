@@ -12,12 +12,15 @@
 
 /* Writeback starts in steps of this size, so that the final sync has little left to wait for. */
 #define WRITEBACK_STEP (4 * BR_MIB)
+/* No more of a file than this stays in the page cache, which the database has better uses for. */
+#define CACHED_TAIL (24 * BR_MIB)
 
 typedef struct {
     br_storage base;
     br_url url;
     mode_t access;
-    int lock; /* Or -1. */
+    size_t root_length; /* Of the path that the user named, which `at` leads on from. */
+    int lock;           /* Or -1. */
     br_path lock_path;
 } local_storage;
 
@@ -25,7 +28,7 @@ typedef struct {
     br_upload base;
     int fd;
     bool published;
-    off_t size, written_back;
+    off_t size, written_back, evicted;
     br_path path, unfinished_path;
 } local_upload;
 
@@ -33,23 +36,32 @@ static br_status path_of(const br_storage *storage, const char *name, br_path *o
     return br_path_format(out, err, "%s/%s", ((const local_storage *)storage)->url.path.text, name);
 }
 
+static br_status write_back(local_upload *self, br_error *err) {
+    /* Only a hint: without a WAIT flag it consumes no error, so fsync still reports them all. */
+    sync_file_range(self->fd, self->written_back, self->size - self->written_back, SYNC_FILE_RANGE_WRITE);
+    self->written_back = self->size;
+    off_t old = self->size - (off_t)CACHED_TAIL - self->evicted;
+    if (old <= 0) return BR_OK;
+    unsigned flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (sync_file_range(self->fd, self->evicted, old, flags) != 0 && errno != ENOSYS)
+        return br_fail_errno(err, "sync %s", self->path.text);
+    posix_fadvise(self->fd, self->evicted, old, POSIX_FADV_DONTNEED);
+    self->evicted += old;
+    return BR_OK;
+}
+
 static br_status upload_write(br_sink *sink, br_slice bytes, br_error *err) {
     local_upload *self = (local_upload *)sink;
     if (!br_write_all(self->fd, bytes)) return br_fail_errno(err, "write %s", self->path.text);
     self->size += (off_t)bytes.size;
-    if (self->size - self->written_back >= (off_t)WRITEBACK_STEP) {
-        /* Only a hint: without a WAIT flag it consumes no error, so fsync still reports them all. */
-        sync_file_range(self->fd, self->written_back, self->size - self->written_back, SYNC_FILE_RANGE_WRITE);
-        self->written_back = self->size;
-    }
-    return BR_OK;
+    return self->size - self->written_back >= (off_t)WRITEBACK_STEP ? write_back(self, err) : BR_OK;
 }
 
 static br_status upload_commit(br_upload *upload, br_error *err) {
     local_upload *self = (local_upload *)upload;
     const char *path = self->path.text;
     if (fsync(self->fd) != 0) return br_fail_errno(err, "sync %s", path);
-    posix_fadvise(self->fd, 0, 0, POSIX_FADV_DONTNEED); /* The database has better uses for the page cache. */
+    posix_fadvise(self->fd, 0, 0, POSIX_FADV_DONTNEED);
     int closed = close(self->fd);
     self->fd = -1;
     if (closed != 0) return br_fail_errno(err, "close %s", path);
@@ -103,11 +115,25 @@ static br_status refuse_file(const br_storage *storage, br_error *err) {
     return br_fail(err, BR_ARGUMENT, "%s is a file; name the backup's directory", path);
 }
 
+/* A backup is untrusted, so none of its names may lead outside it. */
+static br_status refuse_links(br_path path, size_t name_start, br_error *err) {
+    for (char *end = path.text + strlen(path.text); end > path.text + name_start;
+         end = strrchr(path.text, '/')) {
+        *end = '\0';
+        struct stat info;
+        if (lstat(path.text, &info) == 0 && S_ISLNK(info.st_mode))
+            return br_fail(err, BR_CORRUPT, "%s is a symbolic link; put the real thing in its place",
+                           path.text);
+    }
+    return BR_OK;
+}
+
 static br_status local_open(br_storage *storage, const char *name, br_file **out, br_error *err) {
     *out = NULL;
     br_path path;
     BR_TRY(refuse_file(storage, err));
     BR_TRY(path_of(storage, name, &path, err));
+    BR_TRY(refuse_links(path, strlen(path.text) - strlen(name), err));
     return br_file_open_at(AT_FDCWD, path.text, out, err);
 }
 
@@ -133,11 +159,11 @@ static br_status walk(const br_storage *storage, br_depth depth, bool unfinished
         } else if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) {
             errno = entry->fts_errno;
             if (errno != ENOENT) status = br_fail_errno(err, "list %s", entry->fts_path);
-        } else if (kind != FTS_D && kind != FTS_DP && is_unfinished(entry->fts_name) == unfinished) {
-            struct stat info = *entry->fts_statp;
-            if (kind == FTS_SL && stat(entry->fts_path, &info) != 0) info = *entry->fts_statp;
-            br_object object = {entry->fts_path + strlen(root.text) + 1, (uint64_t)info.st_size,
-                                info.st_mtime};
+        } else if (kind != FTS_D && kind != FTS_DP && is_unfinished(entry->fts_name) == unfinished &&
+                   strcmp(entry->fts_name, BR_LOCAL_LOCK_NAME) != 0) {
+            const struct stat *info = entry->fts_statp;
+            br_object object = {entry->fts_path + strlen(root.text) + 1, (uint64_t)info->st_size,
+                                info->st_mtime};
             status = br_listing_add(out, object, err);
         }
     }
@@ -224,14 +250,30 @@ static br_status local_at(br_storage *storage, const char *folder, br_storage **
     br_url url;
     *out = NULL;
     BR_TRY(br_url_step(&self->url, folder, &url, err));
-    return br_local_storage_open(&url, self->access, out, err);
+    BR_TRY(br_local_storage_open(&url, self->access, out, err));
+    ((local_storage *)*out)->root_length = self->root_length;
+    return BR_OK;
+}
+
+/* Servers run as another user. They may write in the new folder and pass through ours above it, but not list
+ * those. */
+static br_status make_for_servers(const local_storage *self, br_error *err) {
+    br_path path = self->url.path;
+    BR_TRY(br_make_directories(path.text, self->access, err));
+    for (mode_t wanted = S_ISVTX | 0777;; wanted = 0111, path = br_path_parent(path.text)) {
+        struct stat info;
+        if (stat(path.text, &info) != 0 ||
+            ((info.st_mode & wanted) != wanted && chmod(path.text, (info.st_mode & 07777) | wanted) != 0))
+            return br_fail_errno(err, "open %s to the servers", path.text);
+        if (strlen(path.text) <= self->root_length) return BR_OK;
+    }
 }
 
 static br_status local_describe(br_storage *storage, bool with_credentials, br_parameters *out,
                                 br_error *err) {
     (void)with_credentials;
     const local_storage *self = (local_storage *)storage;
-    BR_TRY(br_make_directories(self->url.path.text, self->access, err));
+    if (access(self->url.path.text, F_OK) != 0) BR_TRY(make_for_servers(self, err));
     BR_TRY(br_parameters_add(out, "scheme", "local", err));
     return br_parameters_add(out, "path", self->url.path.text, err);
 }
@@ -252,7 +294,11 @@ br_status br_local_storage_open(const br_url *url, mode_t access, br_storage **o
     *out = NULL;
     local_storage *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
-    *self = (local_storage){.base = {&ops, self->url.text}, .url = *url, .access = access, .lock = -1};
+    *self = (local_storage){.base = {.ops = &ops, .url = self->url.text},
+                            .url = *url,
+                            .access = access,
+                            .root_length = strlen(url->path.text),
+                            .lock = -1};
     *out = &self->base;
     return BR_OK;
 }

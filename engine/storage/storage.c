@@ -1,23 +1,51 @@
 #include "storage/storage.h"
 
+#include "storage/cloud/directory.h"
+#include "storage/cloud/drivers.h"
 #include "storage/local.h"
+#include "storage/noop.h"
+#include "storage/throttle.h"
 
 /* Protobuf's own limit for a message. */
 #define SMALL_OBJECT_LIMIT (2048 * BR_MIB)
 
+static const struct {
+    const char *scheme;
+    const br_cloud_ops *driver;
+} clouds[] = {{"s3", &br_s3_driver},
+              {"gcs", &br_gcs_driver},
+              {"gs", &br_gcs_driver},
+              {"azure", &br_azure_driver},
+              {"azblob", &br_azure_driver}};
+
+static const br_cloud_ops *driver_of(const br_url *url) {
+    for (size_t i = 0; i < BR_COUNT(clouds); i++)
+        if (strcmp(url->scheme, clouds[i].scheme) == 0) return clouds[i].driver;
+    return NULL;
+}
+
 br_status br_storage_parse_url(const char *text, br_url *out, br_error *err) {
     BR_TRY(br_url_parse(text, "local", out, err));
-    if (strcmp(out->scheme, "local") == 0) return BR_OK;
-    return br_fail(err, BR_UNSUPPORTED, "%s:// storage is not supported; use local:///path or a bare path",
+    if (strcmp(out->scheme, "local") == 0 || strcmp(out->scheme, "noop") == 0 || driver_of(out)) return BR_OK;
+    return br_fail(err, BR_UNSUPPORTED,
+                   "%s:// storage is not supported; use a path, s3://, gcs://, azure:// or noop://",
                    out->scheme);
 }
 
 br_status br_storage_open(const char *url, const br_parameters *options, br_storage **out, br_error *err) {
-    (void)options;
     *out = NULL;
     br_url parsed;
     BR_TRY(br_storage_parse_url(url, &parsed, err));
-    return br_local_storage_open(&parsed, BR_OWNER_ONLY, out, err);
+    mode_t access = br_parameter(options, "readable") ? BR_USUAL_ACCESS : BR_OWNER_ONLY;
+    if (driver_of(&parsed))
+        BR_TRY(br_cloud_storage_open(driver_of(&parsed), &parsed, url, options, out, err));
+    else if (strcmp(parsed.scheme, "local") == 0)
+        BR_TRY(br_local_storage_open(&parsed, access, out, err));
+    else
+        *out = br_noop_storage();
+    uint64_t rate;
+    if (!br_wire_parse_number(br_parameter(options, "bytes-per-second"), &rate) || rate == 0) return BR_OK;
+    return br_throttle(out, rate, err);
 }
 
 void br_storage_close(br_storage *storage) {

@@ -59,6 +59,7 @@ typedef struct {
 struct br_storage {
     const br_storage_ops *ops;
     const char *url; /* Fit to be shown and stored. */
+    bool discards;   /* It keeps nothing of what it is given. */
 };
 
 BR_MUST_USE br_status br_storage_parse_url(const char *text, br_url *out, br_error *err);

@@ -1,0 +1,127 @@
+/* A bucket of an object store. A driver knows its service's requests; uploads in parts, reading ahead,
+ * retries and locks are the same for all. Safe from any thread. A key is an object's whole name in the
+ * bucket. */
+#pragma once
+
+#include "storage/cloud/credentials.h"
+#include "storage/cloud/request.h"
+#include "storage/storage.h"
+
+#include <stdatomic.h>
+
+/* The metadata that tells our own object from another's, when the reply to a create-only write is lost. */
+#define BR_WRITER_FIELD "brluawriter"
+
+typedef struct {
+    const char *key;
+    br_nonce writer;
+    bool short_lived; /* Then no storage class applies. */
+    char *upload_id;  /* Owned. From `begin`. */
+    uint32_t crc32c;  /* Of the parts so far, for a driver that takes them one at a time. */
+} br_new_object;
+
+typedef struct {
+    char text[128];
+} br_part_tag;
+
+typedef struct {
+    unsigned number; /* From 1. */
+    uint64_t offset;
+    br_slice bytes;
+    bool last;
+    br_part_tag tag; /* From `put_part`, for `finish`. */
+} br_part;
+
+typedef struct {
+    const char *prefix;
+    br_depth depth;
+    const char *token; /* NULL for the first page. */
+} br_page;
+
+/* Messages leave naming the object to the caller. Those marked optional may be NULL. */
+typedef struct {
+    const char *scheme;
+    const char *const *parameters; /* Of its URLs, ending in NULL. */
+    unsigned parts_at_once, keys_per_removal;
+
+    /* Checks the settings, and adds those that come from the environment. It makes no request. */
+    br_status (*configure)(br_cloud *self, br_error *err);
+    br_status (*find_credentials)(br_cloud *self, br_grant *out, br_error *err);
+    /* Sets the URL, and adds the headers that authorize it. */
+    void (*sign)(br_cloud *self, const br_request *request, br_attempt *attempt);
+    /* Optional. Whether a refusal has taught it where the bucket really is. */
+    bool (*redirect)(br_cloud *self, const br_request *request);
+
+    /* These two only prepare a request: for an object's bytes, and for its metadata. */
+    void (*ask_bytes)(br_cloud *self, const char *key, br_request *request);
+    void (*ask_metadata)(br_cloud *self, const char *key, br_request *request);
+    const char *writer_field; /* In the reply to the latter: a header, or else a path in the document. */
+
+    /* Sends `request`, adds whole keys to `out`, and sets the token of the next page or NULL. */
+    br_status (*list)(br_cloud *self, br_page *page, br_request *request, br_listing *out, br_error *err);
+    br_status (*remove)(br_cloud *self, const char *const *keys, size_t count, br_error *err);
+
+    /* Creates a whole object, unless the key is taken. */
+    br_status (*put)(br_cloud *self, const br_new_object *object, br_slice bytes, br_error *err);
+    /* The same in parts. All but `put_part` are optional; without `finish`, the last part commits. */
+    br_status (*begin)(br_cloud *self, br_new_object *object, br_error *err);
+    br_status (*put_part)(br_cloud *self, br_new_object *object, br_part *part, br_error *err);
+    br_status (*finish)(br_cloud *self, const br_new_object *object, const br_part_tag *tags, size_t count,
+                        br_error *err);
+    br_status (*abort)(br_cloud *self, const br_new_object *object, br_error *err);
+    /* Optional. Aborts the unfinished uploads that brlua began under the prefix. */
+    br_status (*sweep)(br_cloud *self, const char *prefix, br_depth depth, br_error *err);
+
+    /* Adds what a server needs beside the settings, or in their place. */
+    br_status (*describe)(br_cloud *self, bool with_credentials, br_parameters *out, br_error *err);
+} br_cloud_ops;
+
+struct br_cloud {
+    const br_cloud_ops *ops;
+    br_parameters settings; /* From the URL, then the options, then the environment. Fixed once open. */
+    const char *bucket;
+    const char *origin, *base_path; /* Of the endpoint, as "https://host:1" and "/path" or "". May be NULL. */
+    double retry_time, first_retry_time, stall_timeout, lock_lease;
+
+    br_credentials credentials;
+    atomic_bool had_credentials, reached;
+    atomic_bool hopeless; /* A request has given up, and none has been answered since. */
+    atomic_uint references, parts_in_flight;
+    _Atomic double clock_offset;
+
+    pthread_mutex_t mutex; /* Guards what follows. */
+    BR_LIST(br_curl *) idle_connections;
+    char region[64];
+};
+
+BR_MUST_USE br_status br_cloud_open(const br_cloud_ops *ops, const char *bucket, const char *url,
+                                    const br_parameters *options, br_cloud **out, br_error *err);
+br_cloud *br_cloud_retain(br_cloud *cloud);
+void br_cloud_release(br_cloud *cloud); /* Accepts NULL. */
+
+static inline const char *br_setting(const br_cloud *cloud, const char *name) {
+    return br_parameter(&cloud->settings, name);
+}
+
+/* For `configure`: gives a setting a value, which may be NULL, unless it has one. */
+BR_MUST_USE br_status br_cloud_default(br_cloud *cloud, const char *name, const char *value, br_error *err);
+BR_MUST_USE br_status br_cloud_defaults(br_cloud *cloud, const br_named_value *defaults, size_t count,
+                                        br_error *err);
+/* For `configure`: sets `origin` and `base_path`. */
+BR_MUST_USE br_status br_cloud_set_endpoint(br_cloud *cloud, const char *endpoint, br_error *err);
+/* For `begin`. `id` is NULL if the reply had none. */
+BR_MUST_USE br_status br_keep_upload_id(br_new_object *object, const char *id, br_error *err);
+/* Whether a setting holds a credential, or says where to find one. */
+bool br_is_credential_setting(const char *name);
+
+/* One try, on a connection that is kept for the next. */
+BR_MUST_USE br_status br_cloud_http(br_cloud *cloud, br_http_request request, br_http_reply *reply,
+                                    br_error *err);
+/* For how long a request may go on failing. */
+double br_cloud_patience(const br_cloud *cloud);
+
+/* The storage's clock, as its last reply showed it; until then, this machine's. */
+time_t br_cloud_time(const br_cloud *cloud);
+void br_cloud_set_time(br_cloud *cloud, time_t time); /* Ignores a negative one. */
+/* Like br_monotonic, but it also runs while the machine is suspended. */
+double br_uptime(void);

@@ -1,0 +1,172 @@
+#include "storage/cloud/download.h"
+
+#include "storage/cloud/errand.h"
+
+#include <inttypes.h>
+
+/* An object up to this size arrives whole when it is opened. */
+#define SMALL_OBJECT (64 * BR_KIB)
+/* Chunks are as large as what has been read in order so far, within these bounds. */
+#define SMALLEST_CHUNK (128 * BR_KIB)
+#define LARGEST_CHUNK (4 * BR_MIB)
+/* For all open files together. */
+#define READ_AHEAD_LIMIT (128 * BR_MIB)
+enum { CHUNKS = 4 };
+
+static atomic_size_t read_ahead;
+
+typedef struct cloud_file cloud_file;
+
+typedef struct {
+    cloud_file *file;
+    br_errand errand;
+    uint64_t offset;
+    size_t size;
+    uint8_t bytes[];
+} chunk;
+
+struct cloud_file {
+    br_file base;
+    br_cloud *cloud;
+    br_span first; /* What opening it read. Its bytes are kept only if they are all. */
+
+    pthread_mutex_t mutex; /* Guards what follows. A second reader goes around it. */
+    uint64_t last_offset, last_end, streak;
+    chunk *chunks[CHUNKS]; /* They follow each other in the object. */
+    size_t count;
+    char key[];
+};
+
+static br_status get(cloud_file *self, br_span *span, br_error *err) {
+    br_request request = {.method = "GET", .span = span};
+    self->cloud->ops->ask_bytes(self->cloud, self->key, &request);
+    return br_request_finish(self->cloud, &request, err);
+}
+
+static br_status fetch(cloud_file *self, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    br_span span = {.offset = offset, .size = size, .out = out};
+    memcpy(span.version, self->first.version, sizeof span.version);
+    BR_TRY(get(self, &span, err));
+    if (span.received == size) return BR_OK;
+    return br_fail(err, BR_CORRUPT, "it was cut short while it was read, before offset %" PRIu64,
+                   offset + size);
+}
+
+static br_status fetch_chunk(void *context, br_error *err) {
+    chunk *self = context;
+    return fetch(self->file, self->offset, self->size, self->bytes, err);
+}
+
+static uint64_t end_of(const chunk *self) {
+    return self->offset + self->size;
+}
+
+static void drop_chunks_before(cloud_file *self, uint64_t offset) {
+    for (size_t i = 0; i < self->count && end_of(self->chunks[i]) <= offset; i++)
+        self->chunks[i]->errand.stop = true;
+    while (self->count && end_of(self->chunks[0]) <= offset) {
+        br_errand_stop(&self->chunks[0]->errand);
+        read_ahead -= self->chunks[0]->size;
+        free(self->chunks[0]);
+        memmove(self->chunks, self->chunks + 1, --self->count * sizeof *self->chunks);
+    }
+}
+
+/* Without memory or threads to spare, reading only gets slower. */
+static bool add_chunk(cloud_file *self) {
+    uint64_t offset = self->count ? end_of(self->chunks[self->count - 1]) : self->last_end;
+    size_t size = BR_MIN(BR_MIN(self->streak, LARGEST_CHUNK), self->base.size - offset);
+    if (self->count == CHUNKS || size == 0 || read_ahead + size > READ_AHEAD_LIMIT) return false;
+    chunk *next = malloc(sizeof *next + size);
+    if (!next) return false;
+    *next = (chunk){.file = self, .offset = offset, .size = size};
+    br_error ignored;
+    if (br_errand_start(&next->errand, fetch_chunk, next, &ignored) != BR_OK) {
+        free(next);
+        return false;
+    }
+    read_ahead += size;
+    self->chunks[self->count++] = next;
+    return true;
+}
+
+/* A read that starts within the one before it, or at its end, counts as in order. */
+static void plan_ahead(cloud_file *self, uint64_t offset, uint64_t end) {
+    bool in_order = offset >= self->last_offset && offset <= self->last_end && end > self->last_end;
+    bool foreseen =
+        self->count && offset >= self->chunks[0]->offset && offset < end_of(self->chunks[self->count - 1]);
+    if (in_order)
+        self->streak += end - self->last_end;
+    else if (!foreseen)
+        self->streak = 0;
+    drop_chunks_before(self, self->streak ? offset : UINT64_MAX);
+    self->last_offset = offset;
+    self->last_end = end;
+    while (self->streak >= SMALLEST_CHUNK && add_chunk(self)) continue;
+}
+
+static br_status read_through_chunks(cloud_file *self, uint64_t offset, size_t size, uint8_t *out,
+                                     br_error *err) {
+    uint64_t at = offset, end = offset + size;
+    for (size_t i = 0; i < self->count && self->chunks[i]->offset < end; i++) {
+        chunk *next = self->chunks[i];
+        if (at < next->offset) {
+            BR_TRY(fetch(self, at, next->offset - at, out + (at - offset), err));
+            at = next->offset;
+        }
+        BR_TRY(br_errand_wait(&next->errand, err));
+        size_t shared = BR_MIN(end, end_of(next)) - at;
+        memcpy(out + (at - offset), next->bytes + (at - next->offset), shared);
+        at += shared;
+    }
+    return at < end ? fetch(self, at, end - at, out + (at - offset), err) : BR_OK;
+}
+
+static br_status file_read(br_file *file, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    cloud_file *self = (cloud_file *)file;
+    if (size == 0) return BR_OK;
+    if (offset > file->size || size > file->size - offset)
+        return br_fail(err, BR_CORRUPT, "it ends before offset %" PRIu64, offset + size);
+    if (self->first.out) {
+        memcpy(out, self->first.out + offset, size);
+        return BR_OK;
+    }
+    if (pthread_mutex_trylock(&self->mutex) != 0) return fetch(self, offset, size, out, err);
+    plan_ahead(self, offset, offset + size);
+    br_status status = read_through_chunks(self, offset, size, out, err);
+    if (status != BR_OK) drop_chunks_before(self, UINT64_MAX);
+    pthread_mutex_unlock(&self->mutex);
+    return status;
+}
+
+static void file_destroy(br_file *file) {
+    cloud_file *self = (cloud_file *)file;
+    drop_chunks_before(self, UINT64_MAX);
+    br_cloud_release(self->cloud);
+    free(self->first.out);
+    free(self);
+}
+
+br_status br_cloud_open_object(br_cloud *cloud, const char *key, br_file **out, br_error *err) {
+    static const br_file_ops ops = {file_read, file_destroy};
+    *out = NULL;
+    cloud_file *self = malloc(sizeof *self + strlen(key) + 1);
+    if (!self) return br_fail_memory(err);
+    *self = (cloud_file){.base.ops = &ops,
+                         .cloud = br_cloud_retain(cloud),
+                         .first = {.size = SMALL_OBJECT, .out = malloc(SMALL_OBJECT)},
+                         .mutex = PTHREAD_MUTEX_INITIALIZER};
+    memcpy(self->key, key, strlen(key) + 1);
+    /* Unlike HEAD, a GET that is refused says why. */
+    if ((self->first.out ? get(self, &self->first, err) : br_fail_memory(err)) != BR_OK) {
+        file_destroy(&self->base);
+        return br_wrap(err, "open %s://%s/%s", cloud->ops->scheme, cloud->bucket, key);
+    }
+    self->base.size = self->first.object_size;
+    if (self->first.received < self->base.size) {
+        free(self->first.out);
+        self->first.out = NULL;
+    }
+    *out = &self->base;
+    return BR_OK;
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "storage/cloud/cloud.h"
+
+extern const br_cloud_ops br_s3_driver, br_gcs_driver, br_azure_driver;

@@ -1,0 +1,63 @@
+#include "storage/cloud/errand.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <signal.h>
+
+static const double check_seconds = 0.05;
+
+static void *run(void *argument) {
+    br_errand *errand = argument;
+    br_loop_shield();
+    br_loop_heed(&errand->stop);
+    errand->error.status = errand->call(errand->context, &errand->error);
+    sem_post(&errand->done);
+    return NULL;
+}
+
+br_status br_errand_start(br_errand *errand, br_call call, void *context, br_error *err) {
+    *errand = (br_errand){.call = call, .context = context};
+    sem_init(&errand->done, 0, 0);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int refusal = pthread_create(&errand->thread, NULL, run, errand);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errand->running = refusal == 0;
+    errno = refusal;
+    return errand->running ? BR_OK : br_fail_errno(err, "start a thread");
+}
+
+static bool ends_by(br_errand *errand, double deadline) {
+    struct timespec until = br_timespec(deadline);
+    while (sem_clockwait(&errand->done, CLOCK_MONOTONIC, &until) != 0)
+        if (errno != EINTR) return false;
+    return true;
+}
+
+void br_errand_stop(br_errand *errand) {
+    if (!errand->running) return;
+    errand->stop = true;
+    pthread_join(errand->thread, NULL);
+    sem_destroy(&errand->done);
+    errand->running = false;
+}
+
+br_status br_errand_wait(br_errand *errand, br_error *err) {
+    br_status status = BR_OK;
+    while (status == BR_OK && errand->running && !ends_by(errand, br_monotonic() + check_seconds))
+        status = br_loop_check(err);
+    br_errand_stop(errand);
+    if (status != BR_OK || errand->error.status == BR_OK) return status;
+    *err = errand->error;
+    return br_error_status(err);
+}
+
+void br_errand_tidy(br_call call, void *context) {
+    br_errand errand;
+    br_error ignored;
+    if (br_errand_start(&errand, call, context, &ignored) != BR_OK) return;
+    ends_by(&errand, br_monotonic() + BR_TIDY_SECONDS);
+    br_errand_stop(&errand);
+}

@@ -1,0 +1,122 @@
+#include "storage/cloud/wire.h"
+
+#include "base/text.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
+
+const char *br_wire_format(br_arena *arena, const char *format, ...) {
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    char *text = (char *)br_arena_take(arena, size);
+    if (text) vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(args);
+    return text ? text : "";
+}
+
+const char *br_wire_escape(br_arena *arena, const char *text, const char *kept) {
+    char *escaped = (char *)br_arena_take(arena, 3 * strlen(text) + 1), *out = escaped;
+    if (!escaped) return "";
+    for (; *text; text++) {
+        if (strchr(UNRESERVED, *text) || strchr(kept, *text))
+            *out++ = *text;
+        else
+            out += sprintf(out, "%%%02X", (unsigned char)*text);
+    }
+    *out = '\0';
+    return escaped;
+}
+
+const char *br_wire_unescape(br_arena *arena, const char *text) {
+    char *spaced = (char *)br_arena_text(arena, br_slice_of(text));
+    for (char *plus = spaced; (plus = strchr(plus, '+'));) *plus = ' ';
+    char *plain = curl_easy_unescape(NULL, spaced, 0, NULL);
+    if (!plain) arena->failed = true;
+    const char *kept = plain ? br_arena_text(arena, br_slice_of(plain)) : "";
+    curl_free(plain);
+    return kept;
+}
+
+const char *br_wire_pair(br_arena *arena, const char *query, const char *name, const char *value) {
+    if (!value) return query;
+    return br_wire_format(arena, "%s%s%s=%s", query ? query : "", query ? "&" : "", name,
+                          br_wire_escape(arena, value, ""));
+}
+
+const char *br_wire_hex(br_arena *arena, br_slice bytes) {
+    char *text = (char *)br_arena_take(arena, 2 * bytes.size + 1);
+    if (text) br_hex(bytes, text);
+    return text ? text : "";
+}
+
+const char *br_wire_base64(br_arena *arena, br_slice bytes) {
+    uint8_t *text = br_arena_take(arena, (bytes.size + 2) / 3 * 4 + 1);
+    if (text) EVP_EncodeBlock(text, bytes.data, (int)bytes.size);
+    return text ? (const char *)text : "";
+}
+
+br_slice br_wire_unbase64(br_arena *arena, const char *text) {
+    size_t length = strlen(text), padding = length - strcspn(text, "=");
+    uint8_t *bytes = br_arena_take(arena, length + 1);
+    int size = bytes ? EVP_DecodeBlock(bytes, (const uint8_t *)text, (int)length) : 0;
+    return size > 0 && padding <= 2 ? (br_slice){bytes, (size_t)size - padding} : (br_slice){0};
+}
+
+br_slice br_wire_digest(br_arena *arena, const char *name, br_slice bytes) {
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    size_t size = 0;
+    /* MD5 only finds damage in transit here, so it may come from outside a FIPS provider. */
+    const char *properties = strcmp(name, "MD5") == 0 ? "-fips" : NULL;
+    if (!EVP_Q_digest(NULL, name, properties, bytes.data, bytes.size, digest, &size)) arena->failed = true;
+    return br_arena_copy(arena, (br_slice){digest, size});
+}
+
+br_slice br_wire_hmac_sha256(br_arena *arena, br_slice key, const char *text) {
+    uint8_t mac[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    if (!HMAC(EVP_sha256(), key.data, (int)key.size, (const uint8_t *)text, strlen(text), mac, &size))
+        arena->failed = true;
+    return br_arena_copy(arena, (br_slice){mac, size});
+}
+
+/* strftime would follow a locale that a policy has set. */
+const char *br_wire_http_time(br_arena *arena, time_t time) {
+    static const char days[][4] = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+    static const char months[][4] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                     "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    struct tm utc = {0};
+    gmtime_r(&time, &utc);
+    return br_wire_format(arena, "%s, %02d %s %d %02d:%02d:%02d GMT", days[utc.tm_wday], utc.tm_mday,
+                          months[utc.tm_mon], utc.tm_year + 1900, utc.tm_hour, utc.tm_min, utc.tm_sec);
+}
+
+time_t br_wire_parse_time(const char *text) {
+    struct tm utc = {0};
+    if (!text) return -1;
+    return strptime(text, "%Y-%m-%dT%H:%M:%S", &utc) ? timegm(&utc) : curl_getdate(text, NULL);
+}
+
+bool br_wire_parse_number(const char *text, uint64_t *out) {
+    if (!text || !*text || text[strspn(text, "0123456789")]) return false;
+    errno = 0;
+    *out = strtoull(text, NULL, 10);
+    return errno == 0;
+}
+
+br_status br_nonce_new(br_nonce *out, br_error *err) {
+    uint8_t random[sizeof out->text / 2];
+    if (getrandom(random, sizeof random, 0) != sizeof random) return br_fail_errno(err, "get random bytes");
+    br_hex((br_slice){random, sizeof random}, out->text);
+    return BR_OK;
+}

@@ -1,0 +1,8 @@
+/* The profiles of AWS's shared files. inih would cut their lines, since a session token is far over its
+ * limit. */
+#pragma once
+
+#include "storage/cloud/credentials.h"
+
+/* Adds the profile's settings: from the credentials file, then the config file. Either may be missing. */
+BR_MUST_USE br_status br_aws_read_profile(const char *name, br_parameters *out, br_error *err);

@@ -1,0 +1,7 @@
+/* Holds a storage to a rate: reads and writes together, over all threads and all folders made with `at`. */
+#pragma once
+
+#include "storage/storage.h"
+
+/* Replaces `*storage` with a wrapper that owns it. On failure it is closed, and NULL. */
+BR_MUST_USE br_status br_throttle(br_storage **storage, uint64_t bytes_per_second, br_error *err);
