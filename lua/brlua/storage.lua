@@ -19,7 +19,7 @@ local CLOUDS = {
   } },
 }
 
-local MILLISECONDS = { retry_time = "retry-ms", stall_timeout = "stall-ms", lock_lease = "lease-ms" }
+local MILLISECONDS = { retry_for = "retry-ms", stall_timeout = "stall-ms", lock_lease = "lease-ms" }
 
 ---@param name string
 ---@return string
@@ -33,7 +33,7 @@ storage.schema = {
     local rate = tonumber(value) or (units.parse_size(value) or -1) / MIB
     if rate == 0 or (rate >= 1 / 1024 and rate < 1e9) then return rate end
   end),
-  retry_time = options.duration,
+  retry_for = options.duration,
   stall_timeout = options.duration,
   lock_lease = options.rule('a duration from "2s" to "1h"', function(value)
     local seconds = units.parse_duration(value)
@@ -47,7 +47,7 @@ storage.schema = {
 storage.flags = {
   { names = "--ratelimit", value = "MIB_PER_S", help = "The most to read from or write to the storage." },
   {
-    names = "--retry-time",
+    names = "--retry-for",
     value = "TIME",
     help = "How long to keep trying a cloud storage that fails; 2m by default. For --s3.*, --gcs.*, --azblob.* and "
       .. "the rest, see docs/storage.md.",
