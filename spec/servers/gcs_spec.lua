@@ -26,7 +26,8 @@ describe("gcs:// on the stand-in", function()
   end
 
   it("sets the class and the ACL", function()
-    local storage <close> = store.open(gcs:url("class", { ["storage-class"] = "NEARLINE", ["predefined-acl"] = "private" }))
+    local url = gcs:url("class", { ["storage-class"] = "NEARLINE", ["predefined-acl"] = "private" })
+    local storage <close> = store.open(url)
     for name, bytes in pairs({ small = "", large = LARGE }) do
       storage:put(name, bytes)
       local resource = gcs.state().objects["class/" .. name]
@@ -46,8 +47,10 @@ describe("gcs:// on the stand-in", function()
   it("signs in with a key file from the environment, gcloud's own file, or the metadata server", function()
     works(NO_FILE, { GOOGLE_APPLICATION_CREDENTIALS = gcs.key_file() })
     local folder = shell.scratch()
-    local person = { type = "authorized_user", client_id = "id", client_secret = "client/secret", refresh_token = "refresh/token" }
-    shell.write_file(folder .. "/application_default_credentials.json", "\239\187\191" .. shell.read_file(gcs.key_file(person)))
+    local person = gcs.key_file({
+      type = "authorized_user", client_id = "id", client_secret = "client/secret", refresh_token = "refresh/token",
+    })
+    shell.write_file(folder .. "/application_default_credentials.json", "\239\187\191" .. shell.read_file(person))
     works(NO_FILE, { CLOUDSDK_CONFIG = folder })
     works(NO_FILE, { GCE_METADATA_HOST = "127.0.0.1:" .. gcs.port, NO_GCE_CHECK = false })
   end)
@@ -73,7 +76,8 @@ describe("gcs:// on the stand-in", function()
 
   it("gives servers the key file only when asked", function()
     local storage <close> = store.open(gcs:url("x"))
-    assert.same({ scheme = "gcs", bucket = "backups", prefix = "x", endpoint = gcs.parameters.endpoint }, storage:describe())
+    local wanted = { scheme = "gcs", bucket = "backups", prefix = "x", endpoint = gcs.parameters.endpoint }
+    assert.same(wanted, storage:describe())
     assert.equal(shell.read_file(gcs.parameters["credentials-file"]), storage:describe(true)["credentials-blob"])
   end)
 end)

@@ -39,10 +39,8 @@ describe("s3:// on MinIO", function()
 
   local function open_watched(plan, changes, env)
     watched:plan(plan)
-    changes = changes or {}
-    changes.via = watched
     local place = minio:prefix()
-    return store.open(minio:url(place, changes), nil, env), place
+    return store.open(minio:url(place, changes, { via = watched }), nil, env), place
   end
 
   remote({
@@ -178,7 +176,8 @@ describe("s3:// on MinIO", function()
 
     it("stay out of a message in which the server repeats them", function()
       local body = ("<Error><Code>Odd</Code><Message>%s or %s</Message></Error>"):format(password, "a-token")
-      local storage <close> = open_watched({ rules = { { status = 403, body = body } } }, { ["session-token"] = "a-token" })
+      local plan = { rules = { { status = 403, body = body } } }
+      local storage <close> = open_watched(plan, { ["session-token"] = "a-token" })
       expect.raises("denied", "Odd: *** or ***", storage.names, storage)
     end)
 
@@ -198,7 +197,7 @@ describe("s3:// on MinIO", function()
       local text = "[profile base]\naws_access_key_id=%s\naws_secret_access_key=%s\n"
         .. "[default]\ns3 =\n  role_arn = nested\nsource_profile=base\nrole_arn=%s\n"
       local config = file_with(text:format(user, password, role))
-      for _, case in ipairs({ { { ["role-arn"] = role } }, { { ["access-key"] = false, ["secret-access-key"] = false }, config } }) do
+      for _, case in ipairs({ { { ["role-arn"] = role } }, { NO_KEYS, config } }) do
         local env = { AWS_ENDPOINT_URL_STS = watched.endpoint, AWS_CONFIG_FILE = case[2] }
         local storage <close> = open_watched({}, case[1], env)
         storage:put("object", "bytes")
@@ -211,7 +210,8 @@ describe("s3:// on MinIO", function()
       local body = ("<R><Result><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"
         .. "</Credentials></Result></R>"):format(user, password)
       local sts <close> = proxy.start(nil, { rules = { { times = 1, status = 503 }, { status = 200, body = body } } })
-      works({ AWS_ENDPOINT_URL_STS = sts.endpoint, AWS_ROLE_ARN = "r", AWS_WEB_IDENTITY_TOKEN_FILE = file_with("a.b\n") })
+      local token = file_with("a.b\n")
+      works({ AWS_ENDPOINT_URL_STS = sts.endpoint, AWS_ROLE_ARN = "r", AWS_WEB_IDENTITY_TOKEN_FILE = token })
       assert.equal("Action=AssumeRoleWithWebIdentity&WebIdentityToken=a.b&RoleArn=r&RoleSessionName=brlua"
         .. "&Version=2011-06-15", sts:requests()[2].body)
     end)
@@ -231,7 +231,7 @@ describe("s3:// on MinIO", function()
 
     it("come from the container, and are renewed before they expire or when S3 calls them expired", function()
       local container <close> = proxy.start(nil, { rules = { { status = 200, body = keys_for(3) } } })
-      local storage <close> = open_watched({}, { ["access-key"] = false, ["secret-access-key"] = false }, {
+      local storage <close> = open_watched({}, NO_KEYS, {
         AWS_CONTAINER_CREDENTIALS_FULL_URI = container.endpoint .. "/keys",
         AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE = file_with("pod\n"),
       })

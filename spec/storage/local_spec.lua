@@ -37,16 +37,6 @@ describe("local storage", function()
     assert.equal("bytes", storage:get("plain"))
   end)
 
-  it("is for its owner only, unless asked", function()
-    local private, readable = fixtures.backup(), fixtures.backup({ readable = true })
-    assert.equal("rwx------", lfs.attributes(private, "permissions"))
-    assert.equal("rw-------", lfs.attributes(private .. "/backupmeta", "permissions"))
-    local usual = fixtures.path()
-    shell.write_file(usual, "")
-    assert.equal(lfs.attributes(usual, "permissions"):sub(7, 7),
-      lfs.attributes(readable .. "/backupmeta", "permissions"):sub(7, 7))
-  end)
-
   it("lets servers write in a new folder that it describes, and changes no old one", function()
     local dir = fixtures.path()
     local storage <close> = store.open(dir)

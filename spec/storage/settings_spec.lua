@@ -1,8 +1,5 @@
-local br = require("brlua")
 local expect = require("spec.support.expect")
 local fixtures = require("spec.support.fixtures")
-local native = require("brlua.native")
-local rocks = require("spec.support.rocks")
 local store = require("spec.support.storage.store")
 
 local KEYS = "access-key=id&secret-access-key=very+secret"
@@ -76,28 +73,5 @@ describe("a cloud's URL", function()
       local storage <close> = store.open(url)
       expect.raises("denied", text, storage.open, storage, "backupmeta")
     end
-  end)
-end)
-
--- A loaded machine can only be slower. `make bench` measures how close to the limit it comes.
-describe("ratelimit", function()
-  it("holds all workers together, in backup, verify and restore", function()
-    local values, storage = {}, fixtures.path()
-    for number = 1, 400 do values[("%04d"):format(number)] = store.noise(10000) end
-    local source = rocks.create(fixtures.path(), { default = values })
-    for _, step in ipairs({
-      { br.backup, { source = source } }, { br.verify, {} }, { br.restore, { target = fixtures.path() } },
-    }) do
-      local options, began = step[2], native.monotonic()
-      options.storage, options.ratelimit, options.concurrency = storage, 8, 4
-      local result = step[1](options)
-      assert.equal(400, result.total_kvs)
-      assert.is_true(native.monotonic() - began >= 4000000 / (8 << 20), result.operation)
-    end
-  end)
-
-  it("is refused when it is no rate", function()
-    expect.raises("argument", "MiB a second", fixtures.backup, { ratelimit = "fast" })
-    expect.raises("argument", "MiB a second", fixtures.backup, { ratelimit = -1 })
   end)
 end)

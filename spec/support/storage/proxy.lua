@@ -13,8 +13,6 @@ local proxy = {}
 ---@field status? integer answers by itself, with `body` and `headers`
 ---@field body? string
 ---@field headers? table<string, string>
----@field delay? number
----@field without? string forwards it without this header, named in lowercase
 
 ---@class spec.proxy.Plan
 ---@field rules? spec.proxy.Rule[] the first that holds applies

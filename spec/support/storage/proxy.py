@@ -54,21 +54,20 @@ class Proxy(serving.Handler):
                 "headers": {name.lower(): value for name, value in self.headers.items()},
                 "body": self.body[:LONGEST_LOGGED_BODY].decode("ascii", "replace"),
             })
-        time.sleep(rule.get("delay", plan.delay))
+        time.sleep(plan.delay)
         self.close_connection = fault is not None
         if "status" in rule:
             self.reply(int(rule["status"]), rule.get("body", "").encode(), rule.get("headers"))
         elif fault == "stall":
             self.rfile.read(1)
         elif fault != "drop":
-            self.forward(fault, rule.get("without"))
+            self.forward(fault)
 
-    def forward(self, fault, dropped_header):
+    def forward(self, fault):
         self.upstream = self.upstream or http.client.HTTPConnection("127.0.0.1", int(sys.argv[2]))
         self.upstream.putrequest(self.command, self.path, skip_host=True, skip_accept_encoding=True)
         for name, value in self.headers.items():
-            if name.lower() != dropped_header:
-                self.upstream.putheader(name, value)
+            self.upstream.putheader(name, value)
         self.upstream.endheaders(self.body)
         response = self.upstream.getresponse()
         body = response.read()

@@ -32,12 +32,12 @@ local function escape(text)
 end
 
 ---@param prefix? string by default a new one
----@param changes? table<string, string|false> parameters to add or take away; also `bucket`, and `via`, a proxy
+---@param ... table<string, any>? parameters to add or take away; also `bucket`, and `via`, a proxy
 ---@return string
-function Service:url(prefix, changes)
+function Service:url(prefix, ...)
   local parameters, query = {}, {}
-  for _, set in ipairs({ self.parameters, changes or {} }) do
-    for name, value in pairs(set) do parameters[name] = value or nil end
+  for index = 1, select("#", ...) + 1 do
+    for name, value in pairs(select(index, self.parameters, ...) or {}) do parameters[name] = value or nil end
   end
   local bucket, via = parameters.bucket or "backups", parameters.via
   parameters.bucket, parameters.via = nil, nil
