@@ -111,13 +111,14 @@ function cases.places(tool)
   it("finds tables and blobs in db_paths once it is told of them", function()
     local first, last = shell.scratch(), shell.scratch()
     local options = { tool = tool, db_paths = first .. ":" .. last, enable_blob_files = true }
+    options.level0_file_num_compaction_trigger = 2
     local dir = cases.written(options, function(db)
       for _, value in ipairs({ "old", "older" }) do
         db:put("a", value)
         db:put("c", value)
         db:flush()
       end
-      db:compact()
+      db:settle()
       db:put("b", "new")
       db:flush()
     end)

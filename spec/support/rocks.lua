@@ -20,7 +20,7 @@ rocks.tools = { system = TOOLS .. "/rocks", v11 = TOOLS .. "/rocks-11" }
 ---@field ttl_seconds? integer opens a TTL database
 ---@field transactions? boolean opens a TransactionDB, which can only write, flush, create families and transact
 ---@field write_prepared? boolean with `transactions`, on RocksDB 11
----@field db_paths? string directories joined by ":"; flushes go to the first, compactions to the last
+---@field db_paths? string directories joined by ":"; flushes go to the first, automatic compactions to the last
 ---@field [string] any
 
 local OWN_OPTIONS = { tool = true, ttl_seconds = true, transactions = true, write_prepared = true }
