@@ -1,6 +1,13 @@
 # The targets that try, install and package brlua.
 
-.PHONY: demo install uninstall dist
+.PHONY: demo install uninstall dist deb
+
+# brlua finds the shipped policies relative to itself, so that they run by name before it is installed too.
+$(BUILD)/brlua: | $(BUILD)/policies
+
+$(BUILD)/policies:
+	@mkdir -p $(@D)
+	@ln -sfn "$$(realpath --relative-to=$(@D) policies)" $@
 
 # Targets that install packages call make again, since what was missing decides how things are built.
 demo:
@@ -9,15 +16,28 @@ demo:
 	@examples/demo.sh $(BUILD)/brlua $(BUILD)/demo
 
 SHARE = $(DESTDIR)$(PREFIX)/share
+# Debian's zsh looks in another folder for what packages install.
+ZSH_FOLDER ?= $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+GENERATED_PAGES = man:man/man1/brlua.1 bash:bash-completion/completions/brlua zsh:zsh/$(ZSH_FOLDER)/_brlua \
+	fish:fish/vendor_completions.d/brlua.fish
 
-install: $(BUILD)/brlua
+$(BUILD)/pages/%: $(BUILD)/brlua $(wildcard policies/*.lua)
+	@mkdir -p $(@D)
+	@$< generate $* > $@
+
+install: $(BUILD)/brlua $(addprefix $(BUILD)/pages/,man bash zsh fish)
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/brlua"
-	install -D -m 644 -t "$(SHARE)/brlua/policies" policies/*.lua
-	install -D -m 644 -t "$(SHARE)/doc/brlua" README.md
-	install -D -m 644 -t "$(SHARE)/doc/brlua/docs" docs/*.md
+	@rm -rf "$(SHARE)/brlua/lua"
+	@for file in policies/*.lua $$(find lua -name '*.lua'); do \
+		install -D -m 644 "$$file" "$(SHARE)/brlua/$$file" || exit; done
+	@for file in README.md $$(find docs examples -type f); do \
+		install -D -m 644 "$$file" "$(SHARE)/doc/brlua/$$file" || exit; done
+	@for page in $(GENERATED_PAGES); do \
+		install -D -m 644 "$(BUILD)/pages/$${page%%:*}" "$(SHARE)/$${page#*:}" || exit; done
 
 uninstall:
 	rm -rf "$(DESTDIR)$(PREFIX)/bin/brlua" "$(SHARE)/brlua" "$(SHARE)/doc/brlua"
+	@for page in $(GENERATED_PAGES); do rm -f "$(SHARE)/$${page#*:}"; done
 
 DIST_FILES := Makefile README.md docs engine examples lua policies proto spec \
 	.ci .clang-format .clang-tidy .gitignore .luacheckrc .luarc.json
@@ -25,4 +45,10 @@ DIST_FILES := Makefile README.md docs engine examples lua policies proto spec \
 dist:
 	@mkdir -p $(BUILD)
 	tar --create --gzip --file $(BUILD)/brlua-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
-		--transform 's,^,brlua-$(VERSION)/,S' $(DIST_FILES)
+		--exclude=__pycache__ --transform 's,^,brlua-$(VERSION)/,S' $(DIST_FILES)
+
+deb:
+	@.ci/install-packages build deb
+	@rm -rf $(BUILD)/deb
+	@$(MAKE) --no-print-directory -j$$(nproc) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/brlua
+	@spec/package.sh $(BUILD)/deb $(VERSION) $(BUILD)

@@ -13,12 +13,21 @@ local hooks = {}
 ---@type brlua.Error?
 hooks.trouble = nil
 
----@type table<brlua.Event, function[]>
+---@alias brlua.Listener { what: string, call: function }
+
+---@type table<brlua.Event, brlua.Listener[]>
 local listeners = { start = {}, progress = {}, result = {}, success = {}, failure = {}, finish = {} }
 
 ---Calls that are due. While a run is cancelled no code of the policy can run, so they wait here for its end.
----@type { event: brlua.Event, listener: function, payload: fun(): table }[]
+---@type { listener: brlua.Listener, payload: fun(): table }[]
 local due = {}
+
+---@param event brlua.Event
+---@param what string what to call it, should it fail
+---@param call function
+function hooks.subscribe(event, what, call)
+  table.insert(listeners[event], { what = what, call = call })
+end
 
 ---Calls `listener` at each `event`.
 ---@param event brlua.Event
@@ -28,7 +37,7 @@ function hooks.on(event, listener)
     local name, known = tostring(event), text.sorted_keys(listeners)
     errors.raise("argument", "br.on: unknown event %s; %s", text.quote(name), text.suggest(name, known))
   end
-  table.insert(listeners[event], options.value("br.on: the hook", listener, options.callback))
+  hooks.subscribe(event, ("a %q hook"):format(event), options.value("br.on: the hook", listener, options.callback))
 end
 
 ---@param what string
@@ -49,17 +58,12 @@ local function call_protected(what, callback, ...)
   return succeeded
 end
 
----@param event brlua.Event
-local function describe(event)
-  return ("a %q hook"):format(event)
-end
-
 ---Makes the calls that are due, until the run is cancelled.
 ---@param caller brlua.Caller
 function hooks.deliver(caller)
   while due[1] and not native.cancellation() do
     local call = table.remove(due, 1)
-    caller(describe(call.event), call.listener, call.payload())
+    caller(call.listener.what, call.listener.call, call.payload())
   end
 end
 
@@ -69,7 +73,7 @@ end
 ---@param caller brlua.Caller
 function hooks.announce(event, payload, caller)
   for _, listener in ipairs(listeners[event]) do
-    caller(describe(event), listener, payload())
+    caller(listener.what, listener.call, payload())
     hooks.deliver(caller)
   end
 end
@@ -83,7 +87,7 @@ end
 ---@param payload fun(): table called for each listener, so that none sees another's changes
 function hooks.emit(event, payload)
   for _, listener in ipairs(listeners[event]) do
-    table.insert(due, { event = event, listener = listener, payload = payload })
+    table.insert(due, { listener = listener, payload = payload })
   end
   hooks.deliver(call_protected)
 end
@@ -91,10 +95,9 @@ end
 ---Progress is stale by the time it could be repeated, and a hook that fails on it is not asked again.
 ---@param payload fun(): table
 function hooks.emit_progress(payload)
-  local working = listeners.progress
-  for index, listener in ipairs(working) do
+  for _, listener in ipairs(listeners.progress) do
     if native.cancellation() then return end
-    if not call_protected(describe("progress"), listener, payload()) then working[index] = function() end end
+    if not call_protected(listener.what, listener.call, payload()) then listener.call = function() end end
   end
 end
 

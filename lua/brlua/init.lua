@@ -21,6 +21,12 @@ local br = {
   on = hooks.on,
   defer = run.defer,
 
+  alert = require("brlua.alert"),
+  guard = require("brlua.guard"),
+  report = require("brlua.report"),
+
+  arguments = require("brlua.cli.arguments").parse,
+  usage = require("brlua.cli.arguments").refuse,
   json = require("brlua.json"),
   log = require("brlua.log"),
   exec = require("brlua.tools.exec").run,

@@ -6,6 +6,7 @@ local json = require("brlua.json")
 local log = require("brlua.log")
 local native = require("brlua.native")
 local options = require("brlua.options")
+local secret = require("brlua.secret")
 local text = require("brlua.text")
 local time = require("brlua.tools.time")
 
@@ -40,7 +41,7 @@ local deferred = {}
 ---@type { what: string, callback: function }[]
 local last_steps = {}
 local started_at, began = time.format(), native.monotonic()
-local started, grace, deadline = false, 30, nil
+local started, ended, grace, deadline = false, false, 30, nil
 ---@type brlua.Error?, integer?, integer?
 local fatal, requested_code, signal
 ---@type brlua.Error?
@@ -54,7 +55,7 @@ end
 
 ---Calls `callback` with the run after its last hook, when the exit code is all but settled. Oldest first.
 ---@param what string for the message, should it fail
----@param callback fun(ended: brlua.Run)
+---@param callback fun(described: brlua.Run)
 function run.at_exit(what, callback)
   table.insert(last_steps, { what = what, callback = callback })
 end
@@ -116,8 +117,9 @@ local function verdict()
   return trouble and EXIT.trouble or 0, trouble
 end
 
+---The run as it is at its start.
 ---@return brlua.Run
-local function describe_start()
+function run.describe()
   return {
     job = run.job,
     command = run.command,
@@ -130,11 +132,13 @@ end
 
 ---@return brlua.Run
 local function describe_end()
-  local described, code, cause = describe_start(), verdict()
+  local described, code, cause = run.describe(), verdict()
   described.status, described.exit_code = code == 0 and "success" or "failure", code
   described.duration_seconds = math.floor((native.monotonic() - began) * 1000) / 1000
-  described.error = cause and { kind = cause.kind, message = text.valid(native.mask(cause.message)) }
-  for index, outcome in ipairs(outcomes) do described.results[index] = json.decode(outcome.json) end
+  described.error = cause and { kind = cause.kind, message = text.valid(secret.mask(cause.message)) }
+  for index, outcome in ipairs(outcomes) do
+    described.results[index] = secret.masked_result(json.decode(outcome.json))
+  end
   return described
 end
 
@@ -149,7 +153,8 @@ end
 ---@param operation_of fun(): brlua.Operation called after the "start" hooks
 ---@return brlua.Operation
 function run.admit(operation_of)
-  if is_starting() then hooks.emit("start", describe_start) end
+  if ended then errors.raise("argument", "the run has ended, so no operation can start") end
+  if is_starting() then hooks.emit("start", run.describe) end
   for _, earlier in ipairs(table.move(unfinished, 1, #unfinished, 1, {})) do
     if earlier:has_failed() then earlier:finish() end
   end
@@ -251,7 +256,7 @@ function run.main(body)
   explain(traceback)
 
   local step = begin_cleanup()
-  if is_starting() then hooks.announce("start", describe_start, step) end
+  if is_starting() then hooks.announce("start", run.describe, step) end
   run_deferred(step)
   local flushed, unwritten = pcall(console.flush)
   if not flushed and verdict() == 0 then hooks.report_trouble("printing", unwritten) end
@@ -261,6 +266,7 @@ function run.main(body)
   hooks.announce("finish", describe_end, step)
   run_deferred(step)
   for _, last in ipairs(last_steps) do step(last.what, last.callback, describe_end()) end
+  ended = true
   return (verdict())
 end
 

@@ -76,6 +76,18 @@ function secret.masked(value)
   return copy_data(value, secret.mask, {})
 end
 
+---A copy of a result with its free text masked, for secrets that became known after it was recorded.
+---@param result brlua.Result
+---@return brlua.Result
+function secret.masked_result(result)
+  local copy = secret.revealed(result)
+  for _, member in ipairs({ "source", "storage", "target", "warnings", "custom" }) do
+    copy[member] = secret.masked(result[member])
+  end
+  if copy.error then copy.error.message = secret.masked(copy.error.message) end
+  return copy
+end
+
 ---A copy of plain data with the text of each secret in its place, for the service that asks for it.
 ---@param value any
 ---@return any

@@ -1,12 +1,44 @@
--- Finds and runs the user's Lua files.
+-- Finds and runs Lua files: the user's own, and those that come with brlua.
+local native = require("brlua.native")
 local textfile = require("brlua.textfile")
+
+---@class (partial) brlua.native
+---@field executable? string the path of this program
+---@field list_directory fun(path: string): string[]? nil if it cannot be opened
 
 local policy = {}
 
----@param path string
+---The file that was started last, under the name that it was given by.
+---@type { name: string, arguments: string[], is_hooks_file: boolean }
+policy.current = { name = "POLICY", arguments = {}, is_hooks_file = false }
+
+---Relative to the program: where `make install` puts them, and the link that `make` leaves beside it.
+local SHIPPED_FOLDERS = { "/policies", "/../share/brlua/policies" }
+
+---The policies that come with brlua.
+---@return table<string, string> paths by name
+function policy.shipped()
+  local home, paths = native.executable and native.executable:match("^(.*)/"), {}
+  for _, relative in ipairs(home and SHIPPED_FOLDERS or {}) do
+    local folder = (home .. relative):gsub("/[^/]+/%.%./", "/")
+    for _, file in ipairs(native.list_directory(folder) or {}) do
+      if file:find("^[%w-]+%.lua$") then paths[file:sub(1, -5)] = folder .. "/" .. file end
+    end
+  end
+  return paths
+end
+
+---A bare name is a shipped policy before it is a file, so that it means the same in every directory.
+---@param name string
+---@return string? path
+function policy.find_shipped(name)
+  return not name:find("[./]") and policy.shipped()[name] or nil
+end
+
+---@param name string
 ---@return string
-function policy.job_name(path)
-  return (path:match("[^/]*$"):gsub("%.lua$", ""))
+function policy.file_name(name)
+  return (policy.find_shipped(name) or name):match("[^/]*$")
 end
 
 ---@param path string
@@ -16,16 +48,24 @@ function policy.exists(path)
   return file ~= nil
 end
 
+---@param folder string
+local function search_in(folder)
+  if folder:find("[;?]") then return end
+  package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)
+  package.cpath = ("%s/?.so;%s"):format(folder, package.cpath)
+end
+
 ---Runs a file as the `lua` program would. `require` also finds the modules beside it.
----@param what string "policy" or "hooks file"
----@param path string
+---@param what "policy"|"hooks file"
+---@param name string a path, or the name of a shipped one
 ---@param arguments string[]
-function policy.run(what, path, arguments)
+function policy.run(what, name, arguments)
+  local path = policy.find_shipped(name) or name
   local chunk, problem = textfile.load(path, { what = what, kind = "usage" })
   if not chunk then error(problem, 0) end
-  local folder = path:match("^(.*)/") or "."
-  if not folder:find("[;?]") then package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path) end
-  rawset(_G, "arg", table.move(arguments, 1, #arguments, 1, { [0] = path }))
+  search_in(path:match("^(.*)/") or ".")
+  policy.current = { name = name, arguments = arguments, is_hooks_file = what == "hooks file" }
+  rawset(_G, "arg", table.move(arguments, 1, #arguments, 1, { [-1] = native.executable, [0] = path }))
   chunk(table.unpack(arguments))
 end
 

@@ -1,0 +1,145 @@
+-- What an alert says of a run, as text that holds no secret and no control character but the ends of lines.
+local json = require("brlua.json")
+local native = require("brlua.native")
+local options = require("brlua.options")
+local report = require("brlua.report")
+local secret = require("brlua.secret")
+local text = require("brlua.text")
+
+---@class brlua.Message
+---@field title string one line: the job, the host and how it ended
+---@field summary string one line: the title, then the cause or the totals
+---@field body string the cause, then each operation with its warnings and custom fields
+---@field text string the title and the body
+---@field failed boolean
+---@field test boolean whether it comes from `brlua test-alerts`
+---@field job string
+---@field command string
+---@field instance string the host's name, unless the target was given another
+---@field key string the same for each run of this command of this job on this instance
+---@field run brlua.Run
+
+local messages = {}
+
+local MOST_RESULTS, LONGEST_FIELD = 20, 8000
+local ZERO_WIDTH_SPACE = "\u{200B}"
+
+---@param line string
+local function clean(line)
+  return text.printable(text.valid(text.cut(secret.mask(line), LONGEST_FIELD)))
+end
+
+---Failures first, since the end of a long message is cut off.
+---@param results brlua.Result[]
+---@return string[]
+local function describe_results(results)
+  local lines, count = {}, 0
+  for _, failed in ipairs({ true, false }) do
+    for _, result in ipairs(results) do
+      if (result.status ~= "success") == failed and count < MOST_RESULTS then
+        count = count + 1
+        for line in report.text(result):gmatch("[^\n]+") do table.insert(lines, clean(line)) end
+      end
+    end
+  end
+  if #results > count then table.insert(lines, ("And %d more."):format(#results - count)) end
+  return lines
+end
+
+---A dry run proves less than the real one, so its success must not resolve that one's failure.
+---@param described brlua.Run
+local function command_of(described)
+  for _, result in ipairs(described.results) do
+    if not result.dry_run then return described.command end
+  end
+  return described.command .. (described.results[1] and " --dry-run" or "")
+end
+
+---@param described brlua.Run
+---@param command string
+local function title_of(described, command)
+  local job = described.job
+  if command:gsub("%.lua$", "") ~= job then job = ("%s (%s)"):format(job, command) end
+  local code = described.exit_code
+  local verb = described.status == "running" and "started" or code == 0 and "succeeded" or "failed"
+  return ("%s %s on %s%s"):format(job, verb, described.host, verb == "failed" and (" (exit %d)"):format(code) or "")
+end
+
+---@param described brlua.Run
+---@param instance? string
+---@param test? boolean
+---@return brlua.Message
+function messages.compose(described, instance, test)
+  local command, lines = command_of(described), describe_results(described.results)
+  local title, gist = title_of(described, command), lines[1]
+  if described.error then
+    gist = clean((described.error.message:gsub("%s*\n%s*", " ")))
+    table.insert(lines, 1, gist)
+  elseif test then
+    title = ("[TEST] brlua on %s, job %s"):format(described.host, described.job)
+    gist = "This is a test from brlua test-alerts. Nothing has failed."
+    lines = { gist }
+  end
+  title, instance = clean(title), instance or described.host
+  local identity = native.sha256(table.concat({ described.job, command, instance }, "\0"))
+  return {
+    title = title,
+    summary = title .. (gist and ": " .. gist or ""),
+    body = table.concat(lines, "\n"),
+    text = table.concat({ title, table.unpack(lines) }, "\n"),
+    failed = described.status == "failure",
+    test = test or false,
+    job = clean(described.job),
+    command = clean(command),
+    instance = clean(instance),
+    key = "brlua-" .. native.hex(identity:sub(1, 8)),
+    run = described,
+  }
+end
+
+---The run as JSON, with the message's `summary` and `test`.
+---@param message brlua.Message
+---@return string
+function messages.json(message)
+  local names = { job = message.job, command = message.command, host = text.valid(message.run.host) }
+  return json.encode(options.join(message.run, names, { summary = message.summary, test = message.test }))
+end
+
+---As much of `content` as takes at most `limit` bytes once it is escaped. No escape is cut in two.
+---@param content string
+---@param limit integer
+---@param escape fun(content: string): string
+---@return string
+function messages.fit(content, limit, escape)
+  local size = math.min(#content, limit)
+  while true do
+    local escaped = escape(text.cut(content, size))
+    if #escaped <= limit then return escaped end
+    size = size * limit // #escaped
+  end
+end
+
+---Keeps "@everyone" and its like from being read as a mention, without changing how they look.
+---@param content string
+---@return string
+function messages.defuse(content)
+  local crowds = { everyone = true, here = true, channel = true, all = true }
+  return (content:gsub("@(%a+)", function(word) return crowds[word:lower()] and "@" .. ZERO_WIDTH_SPACE .. word end))
+end
+
+---For a header of mail or HTTP: words that are plain ASCII, or else encoded as in RFC 2047.
+---@param line string
+---@param separator string between encoded words
+---@return string
+function messages.header(line, separator)
+  if not line:find("[^ -~]") and not line:find("=?", 1, true) then return line end
+  local words, at = {}, 1
+  while at <= #line do
+    local after = at + 39 > #line and #line + 1 or utf8.offset(line, 0, at + 39)
+    table.insert(words, "=?UTF-8?B?" .. native.base64(line:sub(at, after - 1)) .. "?=")
+    at = after
+  end
+  return table.concat(words, separator)
+end
+
+return messages

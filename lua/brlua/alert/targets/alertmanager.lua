@@ -1,0 +1,48 @@
+local extend = require("brlua.alert.delivery").extend
+local http = require("brlua.tools.http")
+local options = require("brlua.options")
+local text = require("brlua.text")
+local time = require("brlua.tools.time")
+
+---@class brlua.AlertmanagerOptions: brlua.AlertOptions
+---@field url brlua.Text such as http://alertmanager:9093; for a cluster, add a target for each instance
+---@field labels? table<string, string> added to the alert's own, or in their place
+
+local PATH = "/api/v2/alerts"
+-- An alert ends by itself unless it is repeated, and nothing of ours runs in between to repeat it.
+local UNTIL_RESOLVED, TEST_SECONDS = 10 * 365 * 86400, 600
+
+local labels = options.rule("a table of label names, each with text", function(value)
+  if type(value) ~= "table" then return nil end
+  for name, content in pairs(value) do
+    local named = type(name) == "string" and name:find("^[%a_][%w_]*$")
+    if not (named and type(content) == "string" and utf8.len(content)) then return nil end
+  end
+  return value
+end)
+
+---@type brlua.TargetKind
+return {
+  schema = { url = http.url, labels = labels },
+  required = { "url" },
+  keeps_state = true,
+  send = function(message, settings, delivery)
+    local now = time.now()
+    local alert = {
+      -- The labels are the alert's identity, so none of them may depend on how the run went.
+      labels = options.join({
+        alertname = "BrluaRunFailed",
+        severity = "critical",
+        job = message.job,
+        command = message.command,
+        instance = message.instance,
+        test = message.test and "true" or nil,
+      }, settings.labels or {}),
+      annotations = { summary = text.cut(message.summary, 1024), description = text.cut(message.body, 8000) },
+      startsAt = time.format(now),
+      endsAt = time.format(now + (message.test and TEST_SECONDS or message.failed and UNTIL_RESOLVED or 0)),
+    }
+    local url = settings.url
+    delivery:request({ url = url:find(PATH, 1, true) and url or extend(url, PATH), json = { alert } })
+  end,
+}

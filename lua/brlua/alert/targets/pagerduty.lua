@@ -1,0 +1,51 @@
+local http = require("brlua.tools.http")
+local options = require("brlua.options")
+local secret = require("brlua.secret")
+local text = require("brlua.text")
+
+---@class brlua.PagerDutyOptions: brlua.AlertOptions
+---@field routing_key brlua.Text of an Events API v2 integration
+---@field severity? "critical"|"error"|"warning"|"info" "critical" by default
+---@field url? brlua.Text for an account in the EU, https://events.eu.pagerduty.com/v2/enqueue
+
+local DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
+local TROUBLE = 3
+
+local routing_key = options.rule("32 letters and digits", function(value)
+  local key = options.text(value)
+  if key and #key >= 8 then secret.remember(key) end
+  return key and #key == 32 and not key:find("%W") and key or nil
+end)
+
+---@param message brlua.Message
+---@param severity string
+local function payload_of(message, severity)
+  -- The backup itself is good then, which is no reason to wake anyone.
+  if message.run.exit_code == TROUBLE and severity ~= "info" then severity = "warning" end
+  return {
+    summary = text.cut(message.summary, 1024),
+    source = text.cut(message.instance, 255),
+    component = text.cut(message.job, 255),
+    class = message.run.error and message.run.error.kind,
+    severity = severity,
+    custom_details = { message = text.cut(message.text, 32000), exit_code = message.run.exit_code },
+  }
+end
+
+---@type brlua.TargetKind
+return {
+  schema = {
+    url = http.url,
+    routing_key = routing_key,
+    severity = options.choice("critical", "error", "warning", "info"),
+  },
+  required = { "routing_key" },
+  keeps_state = true,
+  send = function(message, settings, delivery)
+    local event = { routing_key = settings.routing_key, dedup_key = message.key, event_action = "resolve" }
+    if message.failed or message.test then
+      event.event_action, event.payload = "trigger", payload_of(message, settings.severity or "critical")
+    end
+    delivery:request({ url = settings.url or DEFAULT_URL, json = event })
+  end,
+}

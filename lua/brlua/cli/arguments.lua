@@ -1,0 +1,231 @@
+-- br.arguments: a policy's flags, read and explained as a command's are.
+local errors = require("brlua.errors")
+local flags = require("brlua.cli.flags")
+local hooks = require("brlua.hooks")
+local options = require("brlua.options")
+local policy = require("brlua.cli.policy")
+local program = require("brlua.cli.program")
+local text = require("brlua.text")
+local textfile = require("brlua.textfile")
+
+---@class brlua.PolicyFlag
+---@field [1] string such as "--limit N", or "--dry-run" for a switch
+---@field [2] string its help
+---@field type? "text"|"integer"|"size"|"duration"|"percent"|"lines" "lines" reads a file, as a list
+---@field required? boolean
+---@field repeats? boolean then its value is a list
+---@field default? any
+
+---@class brlua.PolicyDescription
+---@field description string
+---@field example? string
+---@field commands? string[] the commands whose flags the policy takes too
+---@field without? string[] those of their flags that it does not
+---@field hooks_file? boolean true for a file that is meant for --hooks, and so only answers --help
+---@field [integer] brlua.PolicyFlag
+
+local arguments = {}
+
+local TYPES = {
+  text = options.text,
+  integer = options.integer(0, math.maxinteger),
+  size = options.size,
+  duration = options.duration,
+  percent = require("brlua.guard").percent,
+  lines = options.rule("a file", function(path)
+    local lines = {}
+    for index, line in ipairs(textfile.lines(path, { what = "file" })) do lines[index] = line.text end
+    return lines
+  end),
+}
+
+local PLACES = { ["--source"] = true, ["--storage"] = true, ["--repo"] = true, ["--target"] = true }
+
+local DESCRIPTION_SCHEMA = {
+  description = options.text,
+  example = options.text,
+  commands = options.texts,
+  without = options.texts,
+  hooks_file = options.boolean,
+}
+
+local FLAG_SCHEMA = {
+  options.text,
+  options.text,
+  type = options.choice(table.unpack(text.sorted_keys(TYPES))),
+  required = options.boolean,
+  repeats = options.boolean,
+  default = function(value) return value end,
+}
+
+---@class brlua.OwnFlag: brlua.Flag
+---@field rule brlua.Rule
+---@field default any
+
+---@param declared any
+---@return brlua.OwnFlag
+local function own_flag(declared)
+  local checked = options.check("br.arguments: a flag", declared, FLAG_SCHEMA)
+  local names, value = (checked[1] or ""):match("^(%-%-%l[%l%d-]*) ?(%S*)$")
+  if not (names and checked[2]) then
+    errors.raise("argument", 'br.arguments: write each flag as { "--name VALUE", "What it does." }')
+  end
+  local rule = value == "" and options.boolean or TYPES[checked.type or "text"]
+  local help = checked[2] .. (checked.default and (" By default %s."):format(checked.default) or "")
+  return {
+    names = names,
+    value = value ~= "" and value or nil,
+    help = help,
+    required = checked.required,
+    repeats = checked.repeats,
+    default = checked.repeats and checked.default and { checked.default } or checked.default,
+    rule = not checked.repeats and rule or function(list)
+      local values = {}
+      for index, item in ipairs(list) do values[index] = options.value(names, item, rule) end
+      return values
+    end,
+  }
+end
+
+---@param flag brlua.Flag
+---@return string option of a dotted flag, its group
+local function option_of(flag)
+  return (select(2, flags.names_of(flag)):match("^[^.]*"))
+end
+
+---@param name string
+---@param left_out table<string, boolean> by long name
+---@return brlua.Command
+local function borrow(name, left_out)
+  local commands, kept = program.commands(), {}
+  local command = commands[options.value("br.arguments: a command", name, options.choice(
+    table.unpack(text.sorted_keys(commands))))]
+  for _, flag in ipairs(command.flags) do
+    if not left_out[flags.names_of(flag)] then table.insert(kept, flag) end
+  end
+  return options.join(command, { flags = kept })
+end
+
+---@param lender brlua.Command
+---@param given table
+---@return table
+local function share_of(lender, given)
+  local share = {}
+  for _, flag in ipairs(lender.flags) do share[option_of(flag)] = given[option_of(flag)] end
+  return share
+end
+
+---@class brlua.PolicyCommand: brlua.Command
+---@field own brlua.OwnFlag[]
+---@field lenders table<string, brlua.Command>
+---@field hooks_file? boolean
+
+---@param described any
+---@return brlua.PolicyCommand
+local function command_of(described)
+  local named, own, left_out = {}, {}, {}
+  for key, value in pairs(options.value("br.arguments: the argument", described, options.table)) do
+    if math.type(key) == "integer" then own[key] = own_flag(value) else named[key] = value end
+  end
+  named = options.check("br.arguments", named, DESCRIPTION_SCHEMA, { "description" })
+  for _, name in ipairs(named.without or {}) do left_out[name] = true end
+  for _, flag in ipairs(own) do left_out[flag.names] = true end
+
+  local lenders, all = {}, own
+  for _, name in ipairs(named.commands or {}) do
+    lenders[name] = borrow(name, left_out)
+    all = flags.join(all, lenders[name].flags)
+  end
+  local function schema(given)
+    local joined = {}
+    for _, name in ipairs(named.commands or {}) do
+      local lent = lenders[name].schema
+      joined = options.join(type(lent) == "function" and lent(share_of(lenders[name], given)) or lent, joined)
+    end
+    for _, flag in ipairs(own) do joined[option_of(flag)] = flag.rule end
+    return joined
+  end
+  local example = named.example or "brlua " .. policy.current.name
+  return options.join(named, { example = example, flags = all, own = own, lenders = lenders, schema = schema })
+end
+
+---Of the borrowed flags, --help lists only those that say where; the commands' own help has the rest.
+---@param command brlua.PolicyCommand
+---@param name string
+local function abridge_help(command, name)
+  local listed, notes = {}, {}
+  for index, flag in ipairs(command.flags) do
+    local shown = index <= #command.own or flag.required or PLACES[flags.names_of(flag)]
+    listed[index] = shown and flag or options.join(flag, { hidden = true })
+  end
+  for _, lender in ipairs(text.sorted_keys(command.lenders)) do
+    table.insert(notes, ("It takes the other flags of `brlua %s --help` too."):format(lender))
+  end
+  local place = policy.find_shipped(name) and "work here too." or "go before the file's name."
+  table.insert(notes, "The global flags of `brlua --help` " .. place)
+  command.flags, command.footer = listed, table.concat(notes, "\n")
+end
+
+---@param command brlua.PolicyCommand
+---@return table given
+local function read(command)
+  local name, words, given = policy.current.name, policy.current.arguments, nil
+  for _, word in ipairs(words) do
+    if word == "--help" or word == "-h" then words = { "--help" } end
+  end
+  -- Printing the help is not a success that anything should hear of.
+  if words[1] == "--help" then hooks.clear() end
+  abridge_help(command, name)
+  command.run = function(values) given = values end
+  local parsed, outcome = pcall(flags.parse, name, command, words)
+  if not parsed then
+    outcome.where = nil -- The slip is in the command line, not in the policy.
+    error(outcome)
+  end
+  outcome()
+  if command.hooks_file and not policy.current.is_hooks_file then
+    arguments.refuse(("%s is a hooks file: run brlua --hooks %s, with a command or a policy"):format(name, name))
+  end
+  return given --[[@as table]]
+end
+
+---The coroutine in which `arguments.describe` runs a policy.
+---@type thread?
+local describing
+
+---Reads the policy's arguments, or answers --help and ends the run. Call it first.
+---@param described brlua.PolicyDescription
+---@return table<string, any> own by the flags' names, with "_" for "-"
+---@return table<string, table> borrowed for each of `commands`, the options to pass on to it
+function arguments.parse(described)
+  local command = command_of(described)
+  if coroutine.running() == describing then coroutine.yield(command) end
+  local given, own, borrowed = read(command), {}, {}
+  for _, flag in ipairs(command.own) do
+    local value = given[option_of(flag)]
+    if value == nil then value = flag.default or flag.repeats and {} or nil end
+    if value ~= nil then own[option_of(flag)] = options.value(flag.names, value, flag.rule) end
+  end
+  for name, lender in pairs(command.lenders) do borrowed[name] = share_of(lender, given) end
+  return own, borrowed
+end
+
+---Ends the policy as wrongly used, with exit code 2: for what `br.arguments` cannot check by itself.
+---@param problem string
+function arguments.refuse(problem)
+  local err = errors.new("usage", "%s (see brlua %s --help)", problem, policy.current.name)
+  err.where = nil
+  error(err)
+end
+
+---Runs a shipped policy as far as its call of br.arguments.
+---@param path string
+---@return brlua.PolicyCommand
+function arguments.describe(path)
+  describing = coroutine.create(assert(textfile.load(path, { what = "policy" })))
+  local _, command = assert(coroutine.resume(describing))
+  command.summary = program.policy_summary(path)
+  return command
+end
+
+return arguments

@@ -1,0 +1,42 @@
+local console = require("brlua.console")
+local errors = require("brlua.errors")
+local hooks = require("brlua.hooks")
+local json = require("brlua.json")
+local native = require("brlua.native")
+local run = require("brlua.run")
+local subscriptions = require("brlua.alert.subscriptions")
+
+---@param target brlua.Target
+local function test(target)
+  local described = run.describe()
+  described.status, described.exit_code = "success", 0
+  local delivered, problem = pcall(target.send, described, true)
+  if native.cancellation() then error(native.cancellation()) end
+  if not delivered then hooks.report_trouble(target.what, problem) end
+  if console.json then
+    console.write(json.encode({ target = target.name, delivered = delivered }), "\n")
+  elseif delivered and not console.quiet then
+    console.write(target.name, ": delivered\n")
+  end
+  console.flush()
+end
+
+local function test_all()
+  -- This run is no backup, so no check may be pinged or incident resolved at its end.
+  hooks.clear()
+  if not subscriptions.targets[1] then
+    errors.raise("usage", "there is no alert to test; name a file that sets some with --hooks or BRLUA_HOOKS")
+  end
+  for _, target in ipairs(subscriptions.targets) do test(target) end
+end
+
+---@type brlua.Command
+return {
+  summary = "Send a test to each alert target of the hooks file",
+  description = "Sends a message marked as a test to each target that the hooks file sets up. It changes the state "
+    .. "of no real alert or check. Exits with 3 if one was not delivered.",
+  example = "brlua test-alerts --hooks /etc/brlua/hooks.lua",
+  flags = {},
+  schema = {},
+  run = test_all,
+}

@@ -1,0 +1,93 @@
+-- For --hooks: set up alerts from environment variables.
+local br = require("brlua")
+
+br.arguments({
+  description = "A hooks file that sets up an alert for each of these variables that is set. With _FILE after its "
+    .. "name, a variable names a file that holds the value.\n\n" .. [[
+BRLUA_SLACK_URL
+BRLUA_DISCORD_URL
+BRLUA_TEAMS_URL
+BRLUA_NTFY_URL, and BRLUA_NTFY_TOKEN
+BRLUA_WEBHOOK_URL, and BRLUA_WEBHOOK_SECRET
+BRLUA_EMAIL_URL, _FROM and _TO, and _USER, _PASSWORD, _STARTTLS=false
+BRLUA_PAGERDUTY_KEY, and BRLUA_PAGERDUTY_URL
+BRLUA_ALERTMANAGER_URL, with spaces between the instances of a cluster
+BRLUA_HEALTHCHECKS_URL
+BRLUA_PUSHGATEWAY_URL
+BRLUA_TEXTFILE_DIR
+BRLUA_ALERT_WHEN=always, for chat, mail and webhook to report success too
+BRLUA_ALERT_INSTANCE, in place of a host name that changes
+BRLUA_ALERT_CA, a PEM file of private authorities]],
+  example = "BRLUA_SLACK_URL_FILE=/etc/brlua/slack brlua --hooks alerts test-alerts",
+  hooks_file = true,
+})
+
+local function variable(name)
+  local value = os.getenv("BRLUA_" .. name)
+  return value ~= "" and value or nil
+end
+
+local function hidden(name)
+  if variable(name .. "_FILE") then return br.secret.file(variable(name .. "_FILE")) end
+  return variable(name) and br.secret.env("BRLUA_" .. name)
+end
+
+local function plain(name)
+  if not variable(name .. "_FILE") then return variable(name) end
+  local file <close> = assert(io.open(variable(name .. "_FILE")))
+  return assert(file:read("a")):match("^%s*(.-)%s*$")
+end
+
+local function words(value)
+  local list = {}
+  for word in (value or ""):gmatch("[^%s,]+") do table.insert(list, word) end
+  return list
+end
+
+local function add(kind, options)
+  options.instance, options.ca = plain("ALERT_INSTANCE"), variable("ALERT_CA")
+  br.alert[kind](options)
+end
+
+local function speak(kind, options)
+  options.when = variable("ALERT_WHEN")
+  add(kind, options)
+end
+
+---A slip in these variables must not cost the backup or the other alerts, so it counts as an alert that failed.
+local function report_at_end(name, problem)
+  br.alert.custom({ name = name, when = "always", send = function() error(problem, 0) end })
+end
+
+local count = 0
+local function if_set(name, set_up)
+  if not (variable(name) or variable(name .. "_FILE")) then return end
+  count = count + 1
+  local succeeded, problem = pcall(set_up, name)
+  if not succeeded then report_at_end("BRLUA_" .. name, problem) end
+end
+
+if_set("SLACK_URL", function(url) speak("slack", { url = hidden(url) }) end)
+if_set("DISCORD_URL", function(url) speak("discord", { url = hidden(url) }) end)
+if_set("TEAMS_URL", function(url) speak("teams", { url = hidden(url) }) end)
+if_set("NTFY_URL", function(url) speak("ntfy", { url = hidden(url), token = hidden("NTFY_TOKEN") }) end)
+if_set("WEBHOOK_URL", function(url) speak("webhook", { url = hidden(url), secret = hidden("WEBHOOK_SECRET") }) end)
+if_set("EMAIL_URL", function(url)
+  speak("email", {
+    url = plain(url),
+    from = plain("EMAIL_FROM"),
+    to = words(plain("EMAIL_TO")),
+    user = plain("EMAIL_USER"),
+    password = hidden("EMAIL_PASSWORD"),
+    starttls = variable("EMAIL_STARTTLS") ~= "false",
+  })
+end)
+if_set("PAGERDUTY_KEY", function(key) add("pagerduty", { routing_key = hidden(key), url = plain("PAGERDUTY_URL") }) end)
+if_set("ALERTMANAGER_URL", function(urls)
+  for url in plain(urls):gmatch("%S+") do add("alertmanager", { url = url }) end
+end)
+if_set("HEALTHCHECKS_URL", function(url) add("healthchecks", { url = hidden(url) }) end)
+if_set("PUSHGATEWAY_URL", function(url) add("prometheus", { url = plain(url) }) end)
+if_set("TEXTFILE_DIR", function(directory) add("prometheus", { directory = plain(directory) }) end)
+
+if count == 0 then report_at_end("BRLUA_*", "no such variable names a target; see brlua alerts --help") end

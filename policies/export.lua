@@ -1,0 +1,65 @@
+-- Back up with sensitive values masked, for testing or analysis.
+local br = require("brlua")
+
+local own, given = br.arguments({
+  description = "Makes a backup in which sensitive values are masked. Keys are not changed. A rule that matches "
+    .. "nothing is taken for a slip that would leak data, and the export is refused.",
+  example = "brlua export --source /var/lib/shop/db --storage /exports/shop \\\n"
+    .. "      --mask-emails --blank card: --drop session:",
+  commands = { "backup" },
+  without = { "--mode", "--count" },
+  { "--mask PATTERN", "Mask what this Lua pattern matches in values; may be repeated.", repeats = true },
+  { "--mask-emails", "Mask email addresses in values." },
+  { "--blank PREFIX", "Mask the whole value of keys with this prefix; may be repeated.", repeats = true },
+  { "--drop PREFIX", "Leave out the keys with this prefix; may be repeated.", repeats = true },
+  { "--with TEXT", "What stands in for masked text.", default = "hidden" },
+  { "--allow-unused", "Accept a rule that matches nothing." },
+})
+
+-- The frontier keeps the search linear: it starts only where a word does.
+local WORD = "[%w._%%+'\128-\255-]"
+local EMAIL = "%f" .. WORD .. WORD .. "+@[%w.\128-\255-]*[%w\128-\255]"
+local REPLACEMENT = own.with:gsub("%%", "%%%%")
+
+local rules, masks, blanks, drops = {}, {}, {}, {}
+local function add_rule(list, name, text)
+  local rule = { name = name, text = text, used = false }
+  table.insert(list, rule)
+  table.insert(rules, rule)
+end
+for _, pattern in ipairs(own.mask) do add_rule(masks, "--mask " .. pattern, pattern) end
+if own.mask_emails then add_rule(masks, "--mask-emails", EMAIL) end
+for _, prefix in ipairs(own.blank) do add_rule(blanks, "--blank " .. prefix, prefix) end
+for _, prefix in ipairs(own.drop) do add_rule(drops, "--drop " .. prefix, prefix) end
+if #rules == 0 then br.usage("say what to hide: --mask, --mask-emails, --blank or --drop") end
+
+local function has_prefix(key, list)
+  local found = false
+  for _, rule in ipairs(list) do
+    if key:sub(1, #rule.text) == rule.text then found, rule.used = true, true end
+  end
+  return found
+end
+
+function given.backup.filter(key)
+  return not has_prefix(key, drops)
+end
+
+function given.backup.map(key, value)
+  if has_prefix(key, blanks) then return own.with end
+  for _, rule in ipairs(masks) do
+    local count
+    value, count = value:gsub(rule.text, REPLACEMENT)
+    rule.used = rule.used or count > 0
+  end
+  return value
+end
+
+function given.backup.guard()
+  for _, rule in ipairs(own.allow_unused and {} or rules) do
+    if not rule.used then error(rule.name .. " matched nothing; correct it, or pass --allow-unused", 0) end
+  end
+end
+
+given.backup.custom = { masked = true }
+br.backup(given.backup)
