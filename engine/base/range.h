@@ -8,6 +8,8 @@ typedef struct {
     br_slice from, to;
 } br_range;
 
+#define BR_NO_KEYS ((br_range){{(const uint8_t *)"", 1}, {(const uint8_t *)"", 1}})
+
 static inline bool br_before_end(br_slice key, br_slice to) {
     return to.size == 0 || br_compare(key, to) < 0;
 }
@@ -47,3 +49,8 @@ static inline bool br_range_is_point(br_range range) {
 static inline br_range br_range_copy(br_arena *arena, br_range range) {
     return (br_range){br_arena_copy(arena, range.from), br_arena_copy(arena, range.to)};
 }
+
+/* All keys that start with `prefix`. These two take their bytes from the arena, which the caller checks. */
+br_range br_prefix_range(br_arena *arena, br_slice prefix);
+/* The part of a range that starts with `old_prefix`, once `new_prefix` has taken its place. */
+br_range br_range_move(br_arena *arena, br_range range, br_slice old_prefix, br_slice new_prefix);

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/secret.h"
+
 static const char digits[] = "0123456789abcdef";
 
 void br_hex(br_slice bytes, char *out) {
@@ -62,7 +64,7 @@ void br_append_utf8(br_buf *out, br_slice bytes) {
     }
 }
 
-br_quoted br_quote(br_slice bytes) {
+static br_quoted quote(br_slice bytes) {
     br_quoted quoted;
     char *out = quoted.text;
     const char *limit = quoted.text + sizeof quoted.text - sizeof "\\x00...\"";
@@ -79,5 +81,14 @@ br_quoted br_quote(br_slice bytes) {
         out += 2;
     }
     stpcpy(out, at < bytes.size ? "...\"" : "\"");
+    return quoted;
+}
+
+br_quoted br_quote(br_slice bytes) {
+    /* Masked first, since a secret that is cut or escaped would no longer be recognised. */
+    br_buf masked = {0};
+    br_append_masked(&masked, (br_slice){bytes.data, BR_MIN(bytes.size, 16 * BR_KIB)});
+    br_quoted quoted = quote(masked.failed ? br_slice_of("...") : br_buf_slice(&masked));
+    br_buf_free(&masked);
     return quoted;
 }

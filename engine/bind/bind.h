@@ -17,6 +17,8 @@ void br_bind_errors(lua_State *L);
 void br_bind_interrupt(lua_State *L);
 void br_bind_system(lua_State *L);
 void br_bind_source(lua_State *L);
+void br_bind_stored(lua_State *L);
+void br_bind_repository(lua_State *L);
 void br_bind_result(lua_State *L);
 void br_bind_jobs(lua_State *L);
 

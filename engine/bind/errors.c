@@ -1,4 +1,5 @@
 /* Error objects, and their way into and out of the engine. */
+#include "base/secret.h"
 #include "bind/bind.h"
 
 #define ERROR_TYPE "brlua.error"
@@ -29,7 +30,15 @@ void br_push_error(lua_State *L, const char *kind, const char *message) {
 }
 
 int br_raise(lua_State *L, const br_error *err) {
-    br_push_error(L, br_status_name(err->status), err->text);
+    br_error shown = *err;
+    br_buf masked = {0};
+    br_append_masked(&masked, br_slice_of(err->text));
+    if (masked.failed)
+        br_error_set(&shown, BR_NOMEM, "out of memory");
+    else if (masked.size)
+        br_error_set(&shown, err->status, "%.*s", (int)masked.size, (const char *)masked.data);
+    br_buf_free(&masked);
+    br_push_error(L, br_status_name(shown.status), shown.text);
     return lua_error(L);
 }
 

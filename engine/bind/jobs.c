@@ -1,6 +1,7 @@
-/* Backup, restore and verify. */
+/* Backup, restore, verify and copy. */
 #include "bind/handles.h"
 #include "job/backup.h"
+#include "job/copy.h"
 #include "job/restore.h"
 #include "job/verify.h"
 
@@ -57,22 +58,25 @@ static int close_backup(lua_State *L) {
     return 0;
 }
 
-/* (result, storage, source or nil, options) */
+/* (result, access, source or nil, options) */
 static int begin_backup(lua_State *L) {
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
-    const char *storage = br_check_text(L, 2);
     br_source *source = lua_isnil(L, 3) ? NULL : br_check_handle(L, 3, BR_SOURCE_TYPE);
-    br_backup_options options = {.level = (int)br_integer_member(L, 4, "compression_level"),
+    br_backup_options options = {.in_repository = br_flag_member(L, 2, "in_repository"),
+                                 .rate_limit = (uint64_t)br_integer_member(L, 4, "rate_limit"),
+                                 .send_credentials = br_flag_member(L, 4, "send_credentials"),
+                                 .level = (int)br_integer_member(L, 4, "compression_level"),
                                  .file_size = (uint64_t)br_integer_member(L, 4, "file_size"),
                                  .workers = workers_member(L, 4)};
     luaL_argcheck(L, options.file_size > 0, 4, "no file_size");
     codec_member(L, 4, &options.codec);
+    br_access access = br_check_access(L, 2);
     br_backup **slot = br_new_handle(L, BACKUP_TYPE, sizeof *slot);
     /* It keeps the result alive, and is finalized before it, being newer. */
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, 1);
     br_error err;
-    return br_backup_begin(storage, source, options, result, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+    return br_backup_begin(&access, source, options, result, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
 static int write_backup(lua_State *L) {
@@ -86,6 +90,21 @@ static int write_backup(lua_State *L) {
     return status == BR_OK ? br_push_json(L, files) : br_raise(L, &err);
 }
 
+/* (whether to count) */
+static int copy_files(lua_State *L) {
+    br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
+    br_error err;
+    return br_backup_copy_files(backup, lua_toboolean(L, 2), &err) == BR_OK ? 0 : br_raise(L, &err);
+}
+
+/* (name, bytes) */
+static int attach(lua_State *L) {
+    br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
+    const char *name = br_check_text(L, 2);
+    br_error err;
+    return br_backup_attach(backup, name, br_check_bytes(L, 3), &err) == BR_OK ? 0 : br_raise(L, &err);
+}
+
 static int commit_backup(lua_State *L) {
     br_error err;
     return br_backup_commit(br_check_handle(L, 1, BACKUP_TYPE), &err) == BR_OK ? 0 : br_raise(L, &err);
@@ -97,13 +116,20 @@ static int restore(lua_State *L) {
                                            [BR_EXISTING_KEEP] = "keep",
                                            [BR_EXISTING_OVERWRITE] = "overwrite",
                                            NULL};
+    static const char *const leases[] = {
+        [BR_LEASES_SKIP] = "skip", [BR_LEASES_KEEP] = "keep", [BR_LEASES_PERMANENT] = "permanent", NULL};
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
+    int lease_choice = br_choice_member(L, 5, "leases", leases);
     const char *target = br_check_text(L, 4);
     int choice = br_choice_member(L, 5, "existing", existing);
     br_codec codec;
     br_restore_options options = {.target = {br_parameters_member(L, 5, "parameters"),
                                              codec_member(L, 5, &codec) ? &codec : NULL,
                                              choice < 0 ? BR_EXISTING_FAIL : (br_existing)choice},
+                                  .old_prefix = br_bytes_member(L, 5, "old_prefix"),
+                                  .new_prefix = br_bytes_member(L, 5, "new_prefix"),
+                                  .leases = lease_choice < 0 ? BR_LEASES_SKIP : (br_lease_choice)lease_choice,
+                                  .as_it_was = br_flag_member(L, 5, "as_it_was"),
                                   .dry_run = br_flag_member(L, 5, "dry_run"),
                                   .workers = workers_member(L, 5)};
     scan_list scans = check_scans(L, 3);
@@ -114,21 +140,41 @@ static int restore(lua_State *L) {
     return status == BR_OK ? 0 : br_raise(L, &err);
 }
 
-/* (result, source, options) */
+/* (result, source, options, repository or nil) */
 static int verify(lua_State *L) {
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
     unsigned workers = workers_member(L, 3);
+    json_object *verdicts = lua_isnoneornil(L, 4) ? NULL : br_repository_verdicts(L, 4);
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;
-    br_status status = br_verify(source, workers, result, &err);
+    br_status status = br_verify(source, workers, verdicts, result, &err);
+    br_source_release(source);
+    return status == BR_OK ? 0 : br_raise(L, &err);
+}
+
+/* (result, source, options, access to the destination) */
+static int copy(lua_State *L) {
+    br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
+    unsigned workers = workers_member(L, 3);
+    br_access to = br_check_access(L, 4);
+    br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
+    br_error err;
+    br_status status = br_copy(source, to, workers, result, &err);
     br_source_release(source);
     return status == BR_OK ? 0 : br_raise(L, &err);
 }
 
 void br_bind_jobs(lua_State *L) {
-    static const luaL_Reg methods[] = {{"write", write_backup}, {"commit", commit_backup}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"begin_backup", begin_backup}, {"restore", restore}, {"verify", verify}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"write", write_backup},
+                                       {"copy_files", copy_files},
+                                       {"attach", attach},
+                                       {"commit", commit_backup},
+                                       {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"begin_backup", begin_backup},
+                                         {"restore", restore},
+                                         {"verify", verify},
+                                         {"copy", copy},
+                                         {NULL, NULL}};
     br_define_handle(L, BACKUP_TYPE, methods, close_backup);
     luaL_setfuncs(L, functions, 0);
 }

@@ -8,6 +8,8 @@ static int open_native(lua_State *L) {
     br_bind_interrupt(L);
     br_bind_system(L);
     br_bind_source(L);
+    br_bind_stored(L);
+    br_bind_repository(L);
     br_bind_result(L);
     br_bind_jobs(L);
     return 1;

@@ -1,7 +1,6 @@
 /* Sources, and reading them from Lua. */
 #include "bind/handles.h"
 #include "db/database.h"
-#include "job/stored_source.h"
 
 #define CURSOR_TYPE "brlua.cursor"
 
@@ -12,27 +11,25 @@ static int close_source(lua_State *L) {
     return 0;
 }
 
-static int open_database(lua_State *L) {
-    const char *url = br_check_text(L, 1);
-    br_source_options options = {.parameters = br_parameters_member(L, 2, "parameters")};
+br_source **br_new_source(lua_State *L, int merge, br_source_options *options) {
     br_source **slot = br_new_handle(L, BR_SOURCE_TYPE, sizeof *slot);
-    if (lua_getfield(L, 2, "merge") == LUA_TFUNCTION) {
-        options.merge = br_lua_merge;
-        options.merge_context = br_lua_remember(L, -1);
+    if (lua_isfunction(L, merge)) {
+        options->merge = br_lua_merge;
+        options->merge_context = br_lua_remember(L, merge);
     }
+    lua_pushvalue(L, merge);
     lua_setiuservalue(L, -2, 1);
-    br_error err;
-    return br_source_open(url, options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+    return slot;
 }
 
-static int open_backup(lua_State *L) {
+/* (url, parameters, merge function or nil) */
+static int open_database(lua_State *L) {
+    lua_settop(L, 3);
     const char *url = br_check_text(L, 1);
-    br_source **slot = br_new_handle(L, BR_SOURCE_TYPE, sizeof *slot);
-    br_stored_source *stored;
+    br_source_options options = {.parameters = br_check_parameters(L, 2)};
+    br_source **slot = br_new_source(L, 3, &options);
     br_error err;
-    if (br_stored_source_open(url, &stored, &err) != BR_OK) return br_raise(L, &err);
-    *slot = &stored->base;
-    return 1;
+    return br_source_open(url, options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
 static int source_info(lua_State *L) {
@@ -60,25 +57,6 @@ static int source_query(lua_State *L) {
     br_error err;
     return source->ops->query(source, question, answer, &err) == BR_OK ? br_push_json(L, *answer)
                                                                        : br_raise(L, &err);
-}
-
-static const br_stored *check_stored(lua_State *L) {
-    const br_stored *stored = br_source_as_stored(br_check_handle(L, 1, BR_SOURCE_TYPE));
-    luaL_argexpected(L, stored, 1, "backup");
-    return stored;
-}
-
-static int stored_meta(lua_State *L) {
-    const br_stored *stored = check_stored(L);
-    json_object **slot = br_new_json(L);
-    *slot = br_message_json(&stored->meta->base);
-    return br_push_json(L, *slot);
-}
-
-static int stored_result(lua_State *L) {
-    const br_stored *stored = check_stored(L);
-    lua_pushstring(L, stored->result ? stored->meta->backup_result : NULL);
-    return 1;
 }
 
 void br_check_scan(lua_State *L, int index, br_scan *scan, br_lua_pairs *pairs) {
@@ -169,16 +147,10 @@ static int next_pair(lua_State *L) {
 }
 
 void br_bind_source(lua_State *L) {
-    static const luaL_Reg source_methods[] = {{"info", source_info},
-                                              {"query", source_query},
-                                              {"meta", stored_meta},
-                                              {"result", stored_result},
-                                              {NULL, NULL}};
+    static const luaL_Reg source_methods[] = {{"info", source_info}, {"query", source_query}, {NULL, NULL}};
     static const luaL_Reg cursor_methods[] = {{"next", next_pair}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"open_database", open_database},
-                                         {"open_backup", open_backup},
-                                         {"open_cursor", open_cursor},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"open_database", open_database}, {"open_cursor", open_cursor}, {NULL, NULL}};
     br_define_handle(L, BR_SOURCE_TYPE, source_methods, close_source);
     br_define_handle(L, CURSOR_TYPE, cursor_methods, close_cursor);
     luaL_setfuncs(L, functions, 0);

@@ -1,14 +1,11 @@
 #include "db/database.h"
 
+#include "base/nearby.h"
 #include "base/secret.h"
+#include "db/etcd/driver.h"
 #include "db/rocksdb/source.h"
 #include "db/rocksdb/target.h"
-#if __has_include("db/etcd/driver.h")
-#include "db/etcd/driver.h"
-#endif
-#if __has_include("db/tikv/driver.h")
 #include "db/tikv/driver.h"
-#endif
 
 typedef struct {
     const char *scheme;
@@ -20,12 +17,8 @@ typedef struct {
 
 static const driver drivers[] = {
     {"rocksdb", br_rocksdb_source_open, br_rocksdb_target_open},
-#if __has_include("db/etcd/driver.h")
     {"etcd", br_etcd_source_open, br_etcd_target_open},
-#endif
-#if __has_include("db/tikv/driver.h")
     {"tikv", br_tikv_source_open, br_tikv_target_open},
-#endif
 };
 
 static br_status find_driver(const char *text, br_url *url, const driver **out, br_error *err) {
@@ -61,7 +54,14 @@ br_status br_source_open(const char *url, br_source_options options, br_source *
     options.parameters = &all;
     if (status == BR_OK) status = found->open_source(&parsed, &options, out, err);
     br_parameters_free(&all);
-    return status;
+    if (status == BR_OK) return BR_OK;
+    br_suggest_nearby(&parsed, BR_WANT_DATABASE, err);
+    return br_error_status(err);
+}
+
+br_status br_source_recall(const br_file_set *set, const char *url, br_source_options options,
+                           br_source **out, br_error *err) {
+    return br_rocksdb_source_recall(set, url, &options, out, err);
 }
 
 br_status br_target_open(const char *url, br_target_options options, br_target **out, br_error *err) {

@@ -3,6 +3,7 @@
 
 #include "db/source.h"
 #include "format/codec.h"
+#include "storage/storage.h"
 
 /* What to do when the target already holds keys in the range. No choice deletes a key. */
 typedef enum { BR_EXISTING_FAIL, BR_EXISTING_KEEP, BR_EXISTING_OVERWRITE } br_existing;
@@ -16,7 +17,7 @@ typedef struct {
 typedef struct br_target br_target;
 typedef struct {
     /* Gets ready to load. The families that the target lacks will be created in this order. The list must
-     * outlive the target. `expected` is all that the source holds in the range, and zero if the target
+     * outlive the target. `expected` is the most that will be loaded, and zero if the target
      * stages. */
     br_status (*begin)(br_target *self, const br_names *families, br_totals expected, br_error *err);
     /* Takes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`. Safe
@@ -27,6 +28,13 @@ typedef struct {
     /* Makes everything loaded visible and durable, and checks it where it can. */
     br_status (*commit)(br_target *self, br_error *err);
     void (*destroy)(br_target *self);
+
+    /* These may be NULL. */
+    /* Refuses what it could not take, and changes nothing. Asked before `begin`, and in a dry run too. */
+    br_status (*admit)(br_target *self, const br_names *families, br_totals expected, br_error *err);
+    /* Instead of `load`, where there is no `existing`: takes one of the files that a source
+     * listed. Safe from several threads. */
+    br_status (*create_file)(br_target *self, const char *name, br_upload **out, br_error *err);
 } br_target_ops;
 
 struct br_target {
@@ -35,6 +43,7 @@ struct br_target {
     br_source *existing; /* What it held when it was opened; NULL for a new database. */
     /* Its data stays as it was until `commit`. For any other target the source is checked before `begin`. */
     bool stages;
+    bool one_family; /* Whatever a backup's family is called, it goes into the only one there is. */
     /* Which parts of a br_life it keeps. It is never given a pair whose expiry has passed. */
     bool keeps_expiry, keeps_leases;
     br_names warnings; /* Read after `commit`, and freed by the target. */

@@ -21,16 +21,19 @@ static void release(void *starved, void *memory) {
     free(memory);
 }
 
-br_status br_backupmeta_decode(br_slice bytes, Backup__BackupMeta **out, br_error *err) {
+br_status br_message_decode(const ProtobufCMessageDescriptor *type, br_slice bytes, void *out,
+                            br_error *err) {
     bool starved = false;
     ProtobufCAllocator allocator = {allocate, release, &starved};
-    *out = backup__backup_meta__unpack(&allocator, bytes.size, bytes.data);
-    if (*out) return BR_OK;
-    return starved ? br_fail_memory(err) : br_fail(err, BR_CORRUPT, "it is not a BackupMeta message");
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
+    memcpy(out, &message, sizeof(void *));
+    if (message) return BR_OK;
+    return starved ? br_fail_memory(err)
+                   : br_fail(err, BR_CORRUPT, "it is not a %s message", type->short_name);
 }
 
-void br_backupmeta_free(Backup__BackupMeta *meta) {
-    backup__backup_meta__free_unpacked(meta, NULL);
+void br_message_free(void *message) {
+    protobuf_c_message_free_unpacked(message, NULL);
 }
 
 static bool is_one_of(const char *name, const char *const *names) {

@@ -16,9 +16,10 @@ static inline ProtobufCBinaryData br_slice_to_proto(br_slice bytes) {
 }
 
 BR_MUST_USE br_status br_backupmeta_encode(const Backup__BackupMeta *meta, br_buf *out, br_error *err);
-/* Bytes that are no such message are BR_CORRUPT. */
-BR_MUST_USE br_status br_backupmeta_decode(br_slice bytes, Backup__BackupMeta **out, br_error *err);
-void br_backupmeta_free(Backup__BackupMeta *meta); /* Accepts NULL. */
+/* `out` is the address of a pointer to that type. Bytes that are no such message are BR_CORRUPT. */
+BR_MUST_USE br_status br_message_decode(const ProtobufCMessageDescriptor *type, br_slice bytes, void *out,
+                                        br_error *err);
+void br_message_free(void *message); /* Accepts NULL. */
 
 /* A message under its field names. Keys, hashes and checksums are hex, and ids and timestamps are decimal
  * strings. NULL when memory runs out. */

@@ -52,3 +52,13 @@ br_data_file br_data_file_copy(br_arena *strings, br_data_file file) {
     if (file.cf) file.cf = br_arena_text(strings, br_slice_of(file.cf));
     return file;
 }
+
+int br_compare_data_files(const void *a, const void *b) {
+    const br_data_file *first = a, *second = b;
+    int order = br_compare(first->range.from, second->range.from);
+    return order ? order : strcmp(first->name, second->name);
+}
+
+bool br_is_write_file(const br_data_file *file) {
+    return file->cf && *file->cf ? strcmp(file->cf, "write") == 0 : strstr(file->name, "write") != NULL;
+}

@@ -24,5 +24,9 @@ BR_MUST_USE br_status br_data_file_from_proto(const Backup__File *file, br_data_
 /* Borrows from both. */
 void br_data_file_to_proto(const br_data_file *file, const char *family, Backup__File *out);
 br_data_file br_data_file_copy(br_arena *strings, br_data_file file);
+/* For qsort: by the first key. */
+int br_compare_data_files(const void *a, const void *b);
+/* In a backup of transactions: whether it holds the write records, and not the long values. */
+bool br_is_write_file(const br_data_file *file);
 /* Whether a name stays inside its directory. */
 bool br_is_inner_name(const char *name);

@@ -93,3 +93,17 @@ const char *br_json_get_string(const json_object *object, const char *name) {
     json_object *member = json_object_object_get(object, name);
     return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : NULL;
 }
+
+size_t br_json_length(const json_object *array) {
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+bool br_json_get_hex(const json_object *object, const char *name, br_arena *arena, br_slice *out) {
+    const char *hex = br_json_get_string(object, name);
+    br_buf bytes = {0};
+    bool valid = hex && br_append_unhex(&bytes, hex);
+    *out = br_arena_copy(arena, br_buf_slice(&bytes));
+    arena->failed |= bytes.failed;
+    br_buf_free(&bytes);
+    return valid;
+}

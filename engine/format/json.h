@@ -1,7 +1,7 @@
 /* Builds JSON on json-c. Text is always made valid UTF-8, and an allocation that fails is not lost. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/arena.h"
 
 #include <json-c/json.h>
 
@@ -27,5 +27,10 @@ json_object *br_json_unless(bool failed, json_object *value);
 const char *br_json_print(json_object *value);
 /* NULL unless `text` is a JSON object. */
 json_object *br_json_parse_object(const char *text);
+/* 0 for anything but an array. */
+size_t br_json_length(const json_object *array);
+/* The bytes of a member in hex, kept in the arena, which the caller checks. False if there is no such member.
+ */
+bool br_json_get_hex(const json_object *object, const char *name, br_arena *arena, br_slice *out);
 /* A string member, or NULL. `object` may be NULL. */
 const char *br_json_get_string(const json_object *object, const char *name);

@@ -1,33 +1,8 @@
-#include "job/backup.h"
-
 #include "base/cancel.h"
-#include "job/transfer.h"
-#include "repo/destination.h"
-
-/* Larger blocks compress better and faster; this is the largest that TiKV uses for its own tables. */
-#define BLOCK_SIZE (64 * BR_KIB)
-
-struct br_backup {
-    br_result *result;
-    br_backup_options options;
-    br_source *source;
-    br_destination destination;
-    br_catalogue catalogue;
-    bool altered; /* Some pairs did not come straight from the source, under their own family's name. */
-    bool committed;
-};
-
-/* What one piece has stored. */
-typedef struct {
-    BR_LIST(br_data_file) files;
-    br_arena strings;
-} piece_output;
-
-typedef struct {
-    br_backup *backup;
-    br_transfer transfer;
-    piece_output *outputs;
-} write_call;
+#include "base/text.h"
+#include "job/backup_state.h"
+#include "job/confirm.h"
+#include "repo/meta.h"
 
 static const br_catalogue_family *find_family(const br_catalogue *catalogue, const char *name) {
     for (size_t i = 0; i < catalogue->families.count; i++)
@@ -48,15 +23,21 @@ static bool is_partial(const br_backup *backup) {
     return false;
 }
 
-static void update_result(br_backup *backup) {
+/* Ends a step: the result takes in its error, or else all that the catalogue now holds. */
+static br_status account(br_backup *backup, br_status status, const br_error *err) {
     br_result *result = backup->result;
-    br_catalogue_sum sum = br_catalogue_total(&backup->catalogue);
+    const br_catalogue *catalogue = &backup->catalogue;
+    if (br_result_note(result, status, err) != BR_OK || result->failed) return status;
     br_result_set(result, "partial", json_object_new_boolean(is_partial(backup)));
-    br_result_set_totals(result, sum.totals);
-    br_result_set_count(result, "files", sum.files);
-    br_result_set_count(result, "stored_bytes", sum.stored_bytes);
-    br_result_set_count(result, "written_bytes", sum.stored_bytes);
-    br_result_set(result, "families", br_catalogue_families_json(&backup->catalogue));
+    if (!br_catalogue_has_totals(catalogue)) br_result_drop_totals(result);
+    br_result_describe_catalogue(result, catalogue);
+    br_result_set_count(result, "written_bytes",
+                        br_catalogue_total(catalogue).stored_bytes - backup->reused_bytes);
+    br_result_set(result, "families", br_families_json(catalogue));
+    if (catalogue->sides.count) br_result_set(result, "side_objects", br_sides_json(catalogue));
+    if (backup->leased_kvs) br_result_set_count(result, "leased_kvs", backup->leased_kvs);
+    if (backup->expiring_kvs) br_result_set_count(result, "expiring_kvs", backup->expiring_kvs);
+    return BR_OK;
 }
 
 static br_status adopt_source(br_backup *backup, br_source *source, br_error *err) {
@@ -71,84 +52,60 @@ static br_status adopt_source(br_backup *backup, br_source *source, br_error *er
     return BR_OK;
 }
 
-br_status br_backup_begin(const char *storage, br_source *source, br_backup_options options,
+static br_status open_destination(br_backup *backup, const br_access *access, br_error *err) {
+    br_result *result = backup->result;
+    br_key_id key_id;
+    BR_TRY(br_key_id_of(&access->key, &key_id, err));
+    if (access->key.size) {
+        br_result_set(result, "encryption", br_json_string(br_name("aes%zu-ctr", 8 * access->key.size).text));
+        br_result_set(result, "key_id", br_json_string(key_id.text));
+    }
+    BR_TRY(br_cancel_check(err));
+    if (!backup->options.in_repository)
+        return br_destination_open(&backup->destination, access, &result->id, err);
+    BR_TRY(br_destination_open_in_repository(&backup->destination, access, &result->id, err));
+    br_result_set(result, "storage", br_json_string(backup->destination.storage->url));
+    return BR_OK;
+}
+
+br_status br_backup_begin(const br_access *access, br_source *source, br_backup_options options,
                           br_result *result, br_backup **out, br_error *err) {
     *out = NULL;
     br_backup *backup = malloc(sizeof *backup);
     if (!backup) return br_result_note(result, br_fail_memory(err), err);
     *backup = (br_backup){.result = result, .options = options};
-    br_result_set(result, "mode", br_json_string("scan"));
     br_result_set(result, "consistent", json_object_new_boolean(false));
-    br_status status = adopt_source(backup, source, err);
-    if (status == BR_OK) status = br_cancel_check(err);
-    if (status == BR_OK) status = br_destination_open(&backup->destination, storage, &result->id, err);
-    if (br_result_note(result, status, err) != BR_OK) {
-        br_backup_close(backup);
-        return status;
-    }
     br_result_count_ranges(result, 0, 0);
-    update_result(backup);
-    *out = backup;
-    return BR_OK;
+    br_status status = adopt_source(backup, source, err);
+    if (status == BR_OK) status = open_destination(backup, access, err);
+    if (account(backup, status, err) == BR_OK)
+        *out = backup;
+    else
+        br_backup_close(backup);
+    return status;
 }
 
-static br_status family_for(br_backup *backup, const br_scan *scan, br_catalogue_family **out,
-                            br_error *err) {
-    size_t rank = backup->source ? br_source_find_family(backup->source, scan->family_name) : SIZE_MAX;
-    return br_catalogue_family_named(&backup->catalogue, scan->family_name, rank, out, err);
+br_status br_backup_family(br_backup *backup, const char *name, br_catalogue_family **out, br_error *err) {
+    size_t rank = backup->source ? br_source_find_family(backup->source, name) : SIZE_MAX;
+    return br_catalogue_family_named(&backup->catalogue, name, rank, out, err);
+}
+
+static bool is_plain(const br_scan *scan) {
+    return scan->source && !scan->transform &&
+           strcmp(scan->source->families.items[scan->family].name, scan->family_name) == 0;
 }
 
 /* A scan answers for the part of its range that its source knows about. Overlap is found before any work. */
 static br_status claim(br_backup *backup, const br_scan *scan, br_error *err) {
     BR_TRY(adopt_source(backup, scan->source, err));
     br_catalogue_family *family;
-    BR_TRY(family_for(backup, scan, &family, err));
+    BR_TRY(br_backup_family(backup, scan->family_name, &family, err));
+    backup->altered |= !is_plain(scan);
     const br_family *origin = scan->source ? &scan->source->families.items[scan->family] : NULL;
-    if (!origin || scan->transform || strcmp(origin->name, scan->family_name) != 0) backup->altered = true;
     for (size_t i = 0; origin && i < origin->range_count; i++)
         BR_TRY(br_catalogue_claim(&backup->catalogue, family,
                                   br_range_intersect(scan->range, origin->ranges[i]), err));
     return BR_OK;
-}
-
-static br_status write_piece(void *context, size_t piece, br_cursor *pairs, br_error *err) {
-    write_call *call = context;
-    br_backup *backup = call->backup;
-    piece_output *output = &call->outputs[piece];
-    const char *family = call->transfer.pieces.items[piece].scan->family_name;
-    br_table_format format = {.codec = backup->options.codec,
-                              .level = backup->options.level,
-                              .block_size = BR_MIN(BLOCK_SIZE, backup->options.file_size),
-                              .table_size = backup->options.file_size,
-                              .key_prefix = br_slice_of(BR_DATA_KEY_PREFIX),
-                              .measure = true};
-    br_table_writer *writer;
-    br_status status = br_table_writer_new(format, pairs, &writer, err);
-    for (bool more;
-         status == BR_OK && (status = br_table_writer_has_more(writer, &more, err)) == BR_OK && more;) {
-        br_data_file file;
-        status = br_destination_store(&backup->destination, writer, family, &output->strings, &file, err);
-        if (status == BR_OK && !BR_PUSH(&output->files, file)) status = br_fail_memory(err);
-    }
-    br_table_writer_free(writer);
-    return status;
-}
-
-static br_status enter_files(br_backup *backup, const br_scan *scan, const piece_output *output,
-                             json_object *files, br_error *err) {
-    br_catalogue_family *family;
-    BR_TRY(family_for(backup, scan, &family, err));
-    bool starved = false;
-    for (size_t i = 0; i < output->files.count; i++) {
-        const br_data_file *file = &output->files.items[i];
-        if (!scan->source && i == 0) {
-            br_range extent = {file->range.from, output->files.items[output->files.count - 1].range.to};
-            BR_TRY(br_catalogue_claim(&backup->catalogue, family, extent, err));
-        }
-        BR_TRY(br_catalogue_add(&backup->catalogue, family, *file, err));
-        br_json_push(files, br_data_file_json(file, family->name), &starved);
-    }
-    return starved ? br_fail_memory(err) : BR_OK;
 }
 
 static br_status check_open(const br_backup *backup, br_error *err) {
@@ -156,49 +113,103 @@ static br_status check_open(const br_backup *backup, br_error *err) {
     return br_cancel_check(err);
 }
 
-static br_status write_scans(write_call *call, const br_scan *scans, size_t count, json_object *files,
-                             br_error *err) {
-    br_backup *backup = call->backup;
-    br_transfer *transfer = &call->transfer;
+static br_status refuse_both_modes(br_error *err) {
+    return br_fail(err, BR_ARGUMENT, "a backup takes either write_sst or one copy_files; make two backups");
+}
+
+/* `parted` has room for the scans. Those that the source's servers can write come first in it. */
+static br_status write_scans(br_backup *backup, const br_scan *scans, size_t count, br_scan *parted,
+                             json_object *files, br_error *err) {
     BR_TRY(check_open(backup, err));
+    if (backup->catalogue.file_mode) return refuse_both_modes(err);
     for (size_t i = 0; i < count; i++) BR_TRY(claim(backup, &scans[i], err));
-    BR_TRY(br_transfer_plan(transfer, scans, count, backup->options.workers, backup->options.file_size, err));
-    call->outputs = calloc(transfer->pieces.count + 1, sizeof *call->outputs);
-    if (!call->outputs) return br_fail_memory(err);
-    BR_TRY(br_transfer_run(transfer, write_piece, call, backup->result, err));
-    for (size_t i = 0; i < transfer->pieces.count; i++)
-        BR_TRY(enter_files(backup, transfer->pieces.items[i].scan, &call->outputs[i], files, err));
-    if (!backup->result->failed) update_result(backup);
-    return BR_OK;
+    const br_export_ops *exports = backup->source ? backup->source->exports : NULL;
+    size_t exported = 0;
+    for (size_t i = 0; exports && i < count; i++)
+        if (is_plain(&scans[i])) parted[exported++] = scans[i];
+    for (size_t i = 0, at = exported; i < count; i++)
+        if (!exports || !is_plain(&scans[i])) parted[at++] = scans[i];
+    backup->exported |= exported > 0;
+    backup->scanned |= exported < count;
+    if (exports && backup->exported && backup->scanned && !exports->plain)
+        return br_fail(err, BR_ARGUMENT,
+                       "the servers of %s write plain scans in a form that cannot share a backup with "
+                       "filtered, mapped or made-up pairs; make two backups",
+                       backup->source->url);
+    if (exported) BR_TRY(br_backup_export(backup, parted, exported, files, err));
+    return exported < count ? br_backup_scan(backup, parted + exported, count - exported, files, err) : BR_OK;
 }
 
 br_status br_backup_write(br_backup *backup, const br_scan *scans, size_t count, json_object *files,
                           br_error *err) {
-    write_call call = {.backup = backup};
-    br_status status = write_scans(&call, scans, count, files, err);
-    for (size_t i = 0; call.outputs && i < call.transfer.pieces.count; i++) {
-        free(call.outputs[i].files.items);
-        br_arena_free(&call.outputs[i].strings);
-    }
-    free(call.outputs);
-    br_transfer_free(&call.transfer);
-    return br_result_note(backup->result, status, err);
+    br_scan *parted = calloc(count + 1, sizeof *parted);
+    br_status status = parted ? write_scans(backup, scans, count, parted, files, err) : br_fail_memory(err);
+    free(parted);
+    return account(backup, status, err);
 }
 
-static br_status commit(br_backup *backup, br_error *err) {
+static br_status copy_files(br_backup *backup, bool count, br_error *err) {
     BR_TRY(check_open(backup, err));
-    if (br_catalogue_total(&backup->catalogue).files == 0)
+    if (backup->scanned || backup->exported || backup->catalogue.file_mode) return refuse_both_modes(err);
+    if (!backup->source)
+        return br_fail(err, BR_ARGUMENT, "copy_files needs the source to be given to br.begin");
+    if (!backup->source->ops->files)
+        return br_fail(err, BR_ARGUMENT,
+                       "%s has no files to copy; file mode is for RocksDB, so use --mode scan",
+                       backup->source->url);
+    return br_backup_take_files(backup, count, err);
+}
+
+br_status br_backup_copy_files(br_backup *backup, bool count, br_error *err) {
+    return account(backup, copy_files(backup, count, err), err);
+}
+
+static br_status attach(br_backup *backup, const char *name, br_slice bytes, br_error *err) {
+    BR_TRY(check_open(backup, err));
+    if (!br_is_utf8(br_slice_of(name)) ||
+        br_catalogue_find_side(&backup->catalogue, BR_SIDE_ATTACHMENT, name))
+        return br_fail(err, BR_ARGUMENT,
+                       "each attachment needs a name of its own, in UTF-8, and %s is not that",
+                       br_quote(br_slice_of(name)).text);
+    br_side side = {.kind = BR_SIDE_ATTACHMENT, .label = name};
+    return br_destination_put_side(&backup->destination, side, bytes, &backup->catalogue, err);
+}
+
+br_status br_backup_attach(br_backup *backup, const char *name, br_slice bytes, br_error *err) {
+    return account(backup, attach(backup, name, bytes, err), err);
+}
+
+static br_status commit(br_backup *backup, br_buf *encoded, br_error *err) {
+    BR_TRY(check_open(backup, err));
+    const br_catalogue *catalogue = &backup->catalogue;
+    Backup__BackupMeta meta;
+    br_meta_init(&meta, catalogue);
+    if (backup->exported) BR_TRY(br_backup_describe_export(backup, &meta, err));
+    if (backup->source) BR_TRY(br_confirm_source(backup->source, err));
+    if (meta.start_version && backup->options.in_repository)
+        return br_fail(
+            err, BR_ARGUMENT,
+            "an incremental backup cannot go into a repository, where each must restore on its own");
+    br_catalogue_sum sum = br_catalogue_total(catalogue);
+    if (catalogue->counted ? sum.totals.kvs == 0 : sum.files == 0)
         br_result_warn(backup->result, br_slice_of("the backup is empty: no keys were found"));
+    /* A hook that ran meanwhile may have failed it. */
+    BR_TRY(check_open(backup, err));
     br_result_finish(backup->result);
     const char *result;
     BR_TRY(br_result_json(backup->result, &result, err));
-    BR_TRY(br_destination_commit(&backup->destination, &backup->catalogue, result, err));
+    BR_TRY(br_meta_write(meta, catalogue, result, encoded, err));
+    BR_TRY(br_destination_commit(&backup->destination, catalogue, br_buf_slice(encoded), result, err));
     backup->committed = true;
     return BR_OK;
 }
 
 br_status br_backup_commit(br_backup *backup, br_error *err) {
-    return backup->committed ? BR_OK : br_result_note(backup->result, commit(backup, err), err);
+    if (backup->committed) return BR_OK;
+    br_buf encoded = {0};
+    br_status status = commit(backup, &encoded, err);
+    br_buf_free(&encoded);
+    return br_result_note(backup->result, status, err);
 }
 
 void br_backup_close(br_backup *backup) {
@@ -206,11 +217,7 @@ void br_backup_close(br_backup *backup) {
     if (!backup->committed) {
         br_result_fail(backup->result, br_status_name(BR_SCRIPT),
                        br_slice_of("the backup was never committed"));
-        br_result_finish(backup->result);
-        const char *result;
-        br_error ignored;
-        br_destination_abandon(&backup->destination,
-                               br_result_json(backup->result, &result, &ignored) == BR_OK ? result : NULL);
+        br_destination_abandon(&backup->destination, br_result_last_words(backup->result));
     }
     br_destination_close(&backup->destination);
     br_catalogue_free(&backup->catalogue);

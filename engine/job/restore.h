@@ -1,11 +1,16 @@
-/* Loads scans into a target. Everything is read and checked before the target's data changes. */
+/* Loads a backup into a target. Everything is read and checked before the target's data changes. */
 #pragma once
 
 #include "db/target.h"
+#include "job/arrivals.h"
 #include "job/scan.h"
 
 typedef struct {
     br_target_options target;
+    br_slice old_prefix, new_prefix; /* The scans lie within the old one. */
+    br_lease_choice leases;
+    bool
+        as_it_was; /* The scans are all of the backup, unchanged, so its files may be put back as they are. */
     bool dry_run;
     unsigned workers;
 } br_restore_options;

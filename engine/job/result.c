@@ -1,8 +1,10 @@
 #include "job/result.h"
 
 #include "base/clock.h"
+#include "base/secret.h"
 #include "base/version.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { SCHEMA = 1 };
@@ -57,14 +59,39 @@ void br_result_set_totals(br_result *result, br_totals totals) {
     br_json_set_totals(result->record, totals, &result->starved);
 }
 
+void br_result_drop_totals(br_result *result) {
+    static const char *const totals[] = {"total_kvs", "total_bytes", "crc64xor"};
+    for (size_t i = 0; result->record && i < BR_COUNT(totals); i++)
+        json_object_object_del(result->record, totals[i]);
+}
+
 void br_result_count_ranges(br_result *result, uint64_t ranges, uint64_t succeeded) {
     br_result_set_count(result, "total_ranges", result->ranges += ranges);
     br_result_set_count(result, "ranges_succeeded", result->ranges_succeeded += succeeded);
     br_result_set_count(result, "ranges_failed", result->ranges - result->ranges_succeeded);
 }
 
+void br_result_restart_count(br_result *result) {
+    result->ranges = result->ranges_succeeded = 0;
+    result->progress.kvs = result->progress.bytes = 0;
+}
+
+static json_object *masked(br_slice text) {
+    br_buf shown = {0};
+    br_append_masked(&shown, text);
+    json_object *value = shown.failed ? NULL : br_json_text(br_buf_slice(&shown));
+    br_buf_free(&shown);
+    return value;
+}
+
 void br_result_warn(br_result *result, br_slice text) {
-    br_json_push(json_object_object_get(result->record, "warnings"), br_json_text(text), &result->starved);
+    br_json_push(json_object_object_get(result->record, "warnings"), masked(text), &result->starved);
+}
+
+void br_result_warn_of(br_result *result, uint64_t count, const char *text) {
+    char line[512];
+    snprintf(line, sizeof line, "%s: %" PRIu64, text, count);
+    if (count) br_result_warn(result, br_slice_of(line));
 }
 
 void br_result_describe_source(br_result *result, const br_source *source) {
@@ -74,18 +101,27 @@ void br_result_describe_source(br_result *result, const br_source *source) {
         br_result_warn(result, br_slice_of(source->warnings.list.items[i]));
 }
 
+void br_result_describe_catalogue(br_result *result, const br_catalogue *catalogue) {
+    br_catalogue_sum sum = br_catalogue_total(catalogue);
+    br_result_set(result, "mode", br_json_string(catalogue->file_mode ? "file" : "scan"));
+    if (br_catalogue_has_totals(catalogue)) br_result_set_totals(result, sum.totals);
+    br_result_set_count(result, "files", sum.files);
+    br_result_set_count(result, "stored_bytes", sum.stored_bytes);
+}
+
 void br_result_fail(br_result *result, const char *kind, br_slice message) {
     /* Totals of work that was thrown away would only mislead. */
-    static const char *const void_members[] = {"total_kvs",    "total_bytes", "crc64xor", "files",
-                                               "stored_bytes", "families",    "partial",  "bytes_per_second"};
+    static const char *const void_members[] = {
+        "files", "stored_bytes", "families", "partial", "bytes_per_second", "side_objects", "tables"};
     if (result->failed) return;
     result->failed = true;
+    br_result_drop_totals(result);
     for (size_t i = 0; result->record && i < BR_COUNT(void_members); i++)
         json_object_object_del(result->record, void_members[i]);
     br_result_set(result, "status", br_json_string("failure"));
     json_object *error = br_json_set(result->record, "error", json_object_new_object(), &result->starved);
     br_json_set(error, "kind", br_json_string(kind), &result->starved);
-    br_json_set(error, "message", br_json_text(message), &result->starved);
+    br_json_set(error, "message", masked(message), &result->starved);
 }
 
 br_status br_result_note(br_result *result, br_status status, const br_error *err) {
@@ -105,6 +141,7 @@ void br_result_finish(br_result *result) {
     br_result_set(result, "duration_seconds", br_json_verbatim(text));
     if (result->failed) return;
     const json_object *bytes = json_object_object_get(result->record, "total_bytes");
+    if (!bytes) bytes = json_object_object_get(result->record, "stored_bytes");
     if (bytes)
         br_result_set_count(result, "bytes_per_second", (uint64_t)(json_object_get_double(bytes) / seconds));
     br_result_set(result, "status", br_json_string("success"));
@@ -113,4 +150,9 @@ void br_result_finish(br_result *result) {
 br_status br_result_json(br_result *result, const char **out, br_error *err) {
     *out = result->starved ? NULL : br_json_print(result->record);
     return *out ? BR_OK : br_fail_memory(err);
+}
+
+const char *br_result_last_words(br_result *result) {
+    br_result_finish(result);
+    return result->starved ? NULL : br_json_print(result->record);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "db/source.h"
-#include "repo/catalogue.h"
-#include "repo/objects.h"
+#include "repo/catalogue_json.h"
+#include "repo/names.h"
 
 typedef struct {
     br_id id;
@@ -24,8 +24,15 @@ void br_result_free(br_result *result); /* Accepts NULL. */
 void br_result_set(br_result *result, const char *name, json_object *value);
 void br_result_set_count(br_result *result, const char *name, uint64_t count);
 void br_result_set_totals(br_result *result, br_totals totals);
+void br_result_drop_totals(br_result *result);
 void br_result_count_ranges(br_result *result, uint64_t ranges, uint64_t succeeded);
+/* Forgets the ranges and the progress of a pass that only looked. */
+void br_result_restart_count(br_result *result);
 void br_result_warn(br_result *result, br_slice text);
+/* Warns with "text: count", unless that is 0. */
+void br_result_warn_of(br_result *result, uint64_t count, const char *text);
+/* Sets the totals, if they were measured, and `files` and `stored_bytes`. */
+void br_result_describe_catalogue(br_result *result, const br_catalogue *catalogue);
 /* Takes over a source's point in time and its warnings. */
 void br_result_describe_source(br_result *result, const br_source *source);
 
@@ -38,3 +45,5 @@ void br_result_finish(br_result *result);
 
 /* The record so far, on one line. It holds until the result next changes. */
 BR_MUST_USE br_status br_result_json(br_result *result, const char **out, br_error *err);
+/* Finishes a result that has failed, and gives its record; NULL if memory ran out. */
+const char *br_result_last_words(br_result *result);

@@ -5,12 +5,8 @@
 #include "db/source.h"
 #include "repo/stored.h"
 
-typedef struct {
-    br_source base;
-    br_stored stored;
-} br_stored_source;
-
-/* Release it through `base`. */
-BR_MUST_USE br_status br_stored_source_open(const char *url, br_stored_source **out, br_error *err);
+/* `folder` is a backup's id in a repository, or NULL. Of `options` only the merge function counts. */
+BR_MUST_USE br_status br_stored_source_open(const br_access *access, const char *folder,
+                                            br_source_options options, br_source **out, br_error *err);
 /* NULL for a source of another kind. */
 const br_stored *br_source_as_stored(const br_source *source);

@@ -77,6 +77,11 @@ bool br_catalogue_covers(const br_catalogue_family *family, br_range range) {
     return place && br_range_covers(family->ranges.items[place - 1], range);
 }
 
+static bool are_pair(const br_data_file *a, const br_data_file *b) {
+    return br_range_covers(a->range, b->range) && br_range_covers(b->range, a->range) &&
+           br_is_write_file(a) != br_is_write_file(b);
+}
+
 br_status br_catalogue_add(br_catalogue *catalogue, br_catalogue_family *family, br_data_file file,
                            br_error *err) {
     if (br_range_is_empty(file.range) || !br_catalogue_covers(family, file.range))
@@ -84,27 +89,77 @@ br_status br_catalogue_add(br_catalogue *catalogue, br_catalogue_family *family,
                        br_quote(br_slice_of(file.name)).text);
     size_t place = family->files.count;
     while (place && br_compare(family->files.items[place - 1].range.from, file.range.from) > 0) place--;
-    for (size_t i = place ? place - 1 : 0; i <= place && i < family->files.count; i++)
-        if (br_ranges_overlap(family->files.items[i].range, file.range))
-            return overlap(family, family->files.items[i].range, file.range, err);
+    for (size_t i = place > 2 ? place - 2 : 0; i <= place && i < family->files.count; i++) {
+        const br_data_file *other = &family->files.items[i];
+        if (br_ranges_overlap(other->range, file.range) && !(catalogue->paired && are_pair(other, &file)))
+            return overlap(family, other->range, file.range, err);
+    }
     file = br_data_file_copy(&catalogue->strings, file);
     if (!BR_PUSH(&family->files, file)) return br_fail_memory(err);
     MOVE_LAST_TO(&family->files, place, file);
     return br_arena_check(&catalogue->strings, err);
 }
 
-static void add_family(br_catalogue_sum *sum, const br_catalogue_family *family) {
-    sum->files += family->files.count;
-    for (size_t i = 0; i < family->files.count; i++) {
-        br_totals_add(&sum->totals, family->files.items[i].totals);
-        sum->stored_bytes += family->files.items[i].size;
+static const char *keep(br_catalogue *catalogue, const char *text) {
+    return br_arena_text(&catalogue->strings, br_slice_of(text ? text : ""));
+}
+
+br_status br_catalogue_add_side(br_catalogue *catalogue, br_side side, br_error *err) {
+    side.object.name = keep(catalogue, side.object.name);
+    side.label = keep(catalogue, side.label);
+    side.range = br_range_copy(&catalogue->strings, side.range);
+    return BR_PUSH(&catalogue->sides, side) ? br_arena_check(&catalogue->strings, err) : br_fail_memory(err);
+}
+
+br_status br_catalogue_add_copy(br_catalogue *catalogue, br_copied_file copy, br_error *err) {
+    copy.name = keep(catalogue, copy.name);
+    copy.object.name = keep(catalogue, copy.object.name);
+    return BR_PUSH(&catalogue->copies, copy) ? br_arena_check(&catalogue->strings, err) : br_fail_memory(err);
+}
+
+const br_side *br_catalogue_find_side(const br_catalogue *catalogue, br_side_kind kind, const char *label) {
+    for (size_t i = 0; i < catalogue->sides.count; i++) {
+        const br_side *side = &catalogue->sides.items[i];
+        if (side->kind == kind && strcmp(side->label, label) == 0) return side;
     }
+    return NULL;
+}
+
+br_totals br_catalogue_family_totals(const br_catalogue_family *family) {
+    br_totals totals = family->counted;
+    for (size_t i = 0; i < family->files.count; i++) br_totals_add(&totals, family->files.items[i].totals);
+    return totals;
 }
 
 br_catalogue_sum br_catalogue_total(const br_catalogue *catalogue) {
-    br_catalogue_sum sum = {0};
-    for (size_t i = 0; i < catalogue->families.count; i++) add_family(&sum, &catalogue->families.items[i]);
+    br_catalogue_sum sum = {.files = catalogue->copies.count};
+    for (size_t i = 0; i < catalogue->families.count; i++) {
+        const br_catalogue_family *family = &catalogue->families.items[i];
+        br_totals_add(&sum.totals, br_catalogue_family_totals(family));
+        sum.files += family->files.count;
+        for (size_t at = 0; at < family->files.count; at++) sum.stored_bytes += family->files.items[at].size;
+    }
+    for (size_t i = 0; i < catalogue->copies.count; i++)
+        sum.stored_bytes += catalogue->copies.items[i].object.size;
+    for (size_t i = 0; i < catalogue->sides.count; i++)
+        sum.stored_bytes += catalogue->sides.items[i].object.size;
     return sum;
+}
+
+br_status br_catalogue_visit(const br_catalogue *catalogue, br_object_visitor visit, void *context,
+                             br_error *err) {
+    for (size_t i = 0; i < catalogue->families.count; i++) {
+        const br_catalogue_family *family = &catalogue->families.items[i];
+        for (size_t at = 0; at < family->files.count; at++) {
+            br_hashed_object object = br_object_of_file(&family->files.items[at]);
+            BR_TRY(visit(context, &object, false, err));
+        }
+    }
+    for (size_t i = 0; i < catalogue->copies.count; i++)
+        BR_TRY(visit(context, &catalogue->copies.items[i].object, catalogue->copies.items[i].shared, err));
+    for (size_t i = 0; i < catalogue->sides.count; i++)
+        BR_TRY(visit(context, &catalogue->sides.items[i].object, false, err));
+    return BR_OK;
 }
 
 void br_catalogue_free(br_catalogue *catalogue) {
@@ -113,46 +168,7 @@ void br_catalogue_free(br_catalogue *catalogue) {
         free(catalogue->families.items[i].files.items);
     }
     free(catalogue->families.items);
+    free(catalogue->sides.items);
+    free(catalogue->copies.items);
     br_arena_free(&catalogue->strings);
-}
-
-void br_json_set_totals(json_object *object, br_totals totals, bool *failed) {
-    br_json_set(object, "total_kvs", json_object_new_uint64(totals.kvs), failed);
-    br_json_set(object, "total_bytes", json_object_new_uint64(totals.bytes), failed);
-    br_json_set(object, "crc64xor", br_json_checksum(totals.crc64xor), failed);
-}
-
-static void set_range(json_object *object, br_range range, bool *failed) {
-    br_json_set(object, "start_key", br_json_hex(range.from), failed);
-    br_json_set(object, "end_key", br_json_hex(range.to), failed);
-}
-
-json_object *br_catalogue_families_json(const br_catalogue *catalogue) {
-    json_object *families = json_object_new_array();
-    bool failed = false;
-    for (size_t i = 0; i < catalogue->families.count; i++) {
-        const br_catalogue_family *family = &catalogue->families.items[i];
-        json_object *object = br_json_push(families, json_object_new_object(), &failed);
-        br_json_set(object, "name", br_json_string(family->name), &failed);
-        br_catalogue_sum sum = {0};
-        add_family(&sum, family);
-        br_json_set_totals(object, sum.totals, &failed);
-        json_object *ranges = br_json_set(object, "ranges", json_object_new_array(), &failed);
-        for (size_t at = 0; at < family->ranges.count; at++)
-            set_range(br_json_push(ranges, json_object_new_object(), &failed), family->ranges.items[at],
-                      &failed);
-    }
-    return br_json_unless(failed, families);
-}
-
-json_object *br_data_file_json(const br_data_file *file, const char *family) {
-    json_object *object = json_object_new_object();
-    bool failed = false;
-    br_json_set(object, "name", br_json_string(file->name), &failed);
-    br_json_set(object, "cf", br_json_string(family), &failed);
-    set_range(object, file->range, &failed);
-    br_json_set_totals(object, file->totals, &failed);
-    br_json_set(object, "size", json_object_new_uint64(file->size), &failed);
-    br_json_set(object, "sha256", br_json_hex(br_digest_slice(&file->sha256)), &failed);
-    return br_json_unless(failed, object);
 }

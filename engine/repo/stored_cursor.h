@@ -1,7 +1,6 @@
-/* Reads pairs from a stored backup, trusting none of it.
- *
- * Every block and key is checked on the way. On leaving a file it checks the SHA-256 of all of that file, and
- * its totals if the range took in the whole. A lookup of one key checks only the blocks that it reads. */
+/* Reads logical pairs from the data files of a stored backup, trusting none of it: raw pairs of any API, or
+ * the committed values of transactions. Every block and key is checked on the way, and each file on leaving
+ * it. */
 #pragma once
 
 #include "repo/stored.h"

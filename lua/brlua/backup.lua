@@ -1,4 +1,5 @@
--- A backup in progress: write_sst, set_result and flush_meta.
+-- A backup in progress: write_sst or copy_files, set_result and flush_meta.
+local access = require("brlua.access")
 local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local json = require("brlua.json")
@@ -6,17 +7,22 @@ local native = require("brlua.native")
 local operation = require("brlua.operation")
 local options = require("brlua.options")
 local progress = require("brlua.progress")
+local repository = require("brlua.repository")
 local run = require("brlua.run")
 local scan = require("brlua.scan")
+local secret = require("brlua.secret")
 local selection = require("brlua.selection")
 local series = require("brlua.series")
 local source = require("brlua.source")
 
----@class brlua.BeginOptions: brlua.OpenOptions
----@field storage string "local:///path", or a path
----@field source? brlua.Source|string a URL is opened with `wal_dir` and `merge`, and closed with the backup
+---@class brlua.BeginOptions: brlua.OpenOptions, brlua.AccessOptions
+---@field storage? string a path, or a storage's URL
+---@field repo? string|brlua.Repo instead of `storage`
+---@field source? brlua.Source|string a URL is opened with the options of br.open, and closed with the backup
 ---@field series? string
----@field mode? "scan"
+---@field mode? "scan"|"file"
+---@field count? boolean in file mode, also read the keys to measure the totals
+---@field send_credentials_to_tikv? boolean true by default
 ---@field compression? "zstd"|"lz4"|"snappy"|"none"
 ---@field compression_level? integer of zstd
 ---@field concurrency? integer the number of cores by default
@@ -41,6 +47,9 @@ local source = require("brlua.source")
 ---@field package native brlua.native.Backup
 ---@field package custom table<string, any>
 ---@field package series? string chosen, or settled
+---@field package mode? "scan"|"file" as it was asked for
+---@field package count? boolean
+---@field package copied? boolean
 ---@field package selections table<string, true>
 local Backup = { __name = "brlua.Backup" }
 Backup.__index = Backup
@@ -49,15 +58,23 @@ local backup = {}
 
 local DEFAULT_FILE_SIZE = 96 << 20
 local CUSTOM_LIMIT = 1 << 20
+local CUSTOM_DEPTH_LIMIT = 100
+local ATTACHMENT_LIMIT = 64 << 20
+
+---Copying a file is mostly waiting, so it pays to have more workers than cores.
+backup.file_workers = math.max(native.cores, 4)
 
 backup.concurrency = options.integer(1, 256)
 backup.compression = options.choice("zstd", "lz4", "snappy", "none")
 
 local SCHEMA = {
   storage = options.text,
+  repo = repository.rule,
   source = source.rule(false),
   series = options.text,
-  mode = options.choice("scan"),
+  mode = options.choice("scan", "file"),
+  count = options.boolean,
+  send_credentials_to_tikv = options.boolean,
   compression = backup.compression,
   compression_level = options.integer(-7, 19),
   concurrency = backup.concurrency,
@@ -68,7 +85,7 @@ local SCHEMA = {
 ---@param given any
 ---@return brlua.Schema
 function backup.schema(given)
-  return options.join(databases.driver_in(given, "source").source_schema or {}, SCHEMA)
+  return options.join(databases.driver_in(given, "source").source_schema or {}, access.schema, SCHEMA)
 end
 
 ---@param self brlua.Backup
@@ -78,11 +95,48 @@ local function record_series(self, selections)
   self.operation.handle:set_text("series", self.series or series.derive(run.job, url, selections))
 end
 
+---Text that is the same for the same selection, and empty for all of a source.
 ---@param checked table
-local function check_combination(checked)
-  if checked.compression_level and (checked.compression or "zstd") ~= "zstd" then
+---@return string
+function backup.describe_selection(checked)
+  local from, to = selection.bounds(checked)
+  local described = selection.describe(checked.cf or {}, from, to, (checked.filter or checked.map) ~= nil)
+  if checked.kind then described = described .. " " .. checked.kind end
+  return checked.tables and described .. " " .. table.concat(checked.tables, " ") or described
+end
+
+local ONLY_FOR_SCANS =
+  { "cf", "prefix", "from", "to", "filter", "map", "compression", "compression_level", "file_size" }
+
+---Raises on options that cannot go together.
+---@param given table
+function backup.check_combination(given)
+  if (given.storage == nil) == (given.repo == nil) then
+    errors.raise("argument", "--storage is required, or else --repo%s", given.repo and ", but not both" or "")
+  end
+  if given.compression_level and options.choice("lz4", "snappy", "none")(given.compression) then
     errors.raise("argument", "compression_level is only for zstd")
   end
+  for _, name in ipairs(options.choice("file")(given.mode) and ONLY_FOR_SCANS or {}) do
+    if given[name] ~= nil then
+      errors.raise("argument", "file mode copies the whole database as it is, so it takes no %s; use --mode scan", name)
+    end
+  end
+end
+
+---@param started brlua.Operation
+---@param checked table
+---@return brlua.Access
+local function locate_destination(started, checked)
+  if checked.storage then
+    started:locate("storage", native.storage_url(checked.storage))
+    return access.of(checked.storage, checked)
+  end
+  local repo = repository.named_in(checked)
+  started:locate("repo", repo.url)
+  -- Before the source is opened, so that the history also shows a run that could not open it.
+  started:record_in(started:own(repo:connect(true)))
+  return repo:access()
 end
 
 ---Begins a backup within an operation that has started. The caller ends that if this raises.
@@ -91,26 +145,33 @@ end
 ---@param selected? string the selection, when it is known from the start
 ---@return brlua.Backup
 function backup.open(started, checked, selected)
-  local self = setmetatable({ operation = started, custom = {}, series = checked.series, selections = {} }, Backup)
+  local self = setmetatable({ operation = started, custom = {}, selections = {} }, Backup)
+  self.series, self.mode, self.count = checked.series, checked.mode, checked.count
   local given = checked.source
   local url = type(given) == "string" and native.database_url(given) or given and tostring(given)
-  local storage = native.storage_url(checked.storage)
-  started:locate("storage", storage)
   started:distinguish(selected or "")
   if url then started:locate("source", url) end
   if selected then self.series = self.series or series.derive(run.job, url, { [selected] = true }) end
   record_series(self, {})
   started.handle:set_json("custom", "{}")
-  check_combination(checked)
+  started.handle:set_text("mode", checked.mode or "scan")
+  backup.check_combination(checked)
+  local destination = locate_destination(started, checked)
 
-  -- The source comes first, so that a wrong one leaves the destination alone.
+  -- The source comes first, so that a wrong one leaves the backup's directory alone.
   if type(given) == "string" then
     given = started:own(source.open_checked(given, checked))
   end
   self.source = given
-  checked.concurrency = checked.concurrency or native.cores
-  checked.file_size = checked.file_size or DEFAULT_FILE_SIZE
-  self.native = started:own(native.begin_backup(started.handle, storage, given and given:handle(), checked))
+  for _, name in ipairs(checked.cf or {}) do assert(given):scan_range({ cf = name }) end
+  self.native = started:own(native.begin_backup(started.handle, destination, given and given:handle(), {
+    compression = checked.compression,
+    compression_level = checked.compression_level,
+    concurrency = checked.concurrency or checked.mode == "file" and backup.file_workers or native.cores,
+    file_size = checked.file_size or DEFAULT_FILE_SIZE,
+    rate_limit = math.ceil((checked.ratelimit or 0) * (1 << 20)),
+    send_credentials = checked.send_credentials_to_tikv ~= false,
+  }))
   return self
 end
 
@@ -120,14 +181,13 @@ end
 function backup.begin(given)
   local started = operation.start("backup")
   return started:attempt(function()
-    return backup.open(started, options.check("br.begin", given, backup.schema(given), { "storage" }))
+    return backup.open(started, options.check("br.begin", given, backup.schema(given)))
   end)
 end
 
 ---@param self brlua.Backup
 ---@param caller string
 local function check_open(self, caller)
-  if getmetatable(self) ~= Backup then errors.raise("argument", "call it with a colon: backup:%s(...)", caller) end
   if self.operation.finished then
     error(self.operation:failure() or errors.new("argument", "%s: the backup is closed, since it is committed", caller))
   end
@@ -158,16 +218,30 @@ end
 ---@param input any
 ---@param given any
 local function write(self, input, given)
-  operation.refuse_in_callback("write_sst")
-  raise_if_failed(self)
+  if self.mode == "file" then errors.raise("argument", "a backup in file mode takes copy_files, not write_sst") end
   local specs = specs_of(input, options.check("write_sst", given, { cf = options.text }).cf)
   for _, spec in ipairs(specs) do
     local altered = spec.pairs ~= nil or #spec.steps > 0 or spec.cf ~= spec.into
     self.selections[selection.describe({ spec.into }, spec.from or "", spec.to or "", altered)] = true
   end
-  local files = progress.during(self.operation, self.native.write, self.native, specs)
+  return json.decode(progress.during(self.operation, self.native.write, self.native, specs))
+end
+
+---Runs a step that adds data. Any error in it fails the backup for good.
+---@param self brlua.Backup
+---@param caller string
+---@param step function
+---@return any
+local function add(self, caller, step)
+  check_open(self, caller)
+  local succeeded, result = pcall(function()
+    operation.refuse_in_callback(caller)
+    raise_if_failed(self)
+    return step()
+  end)
+  if not succeeded then error(self.operation:fail(result)) end
   raise_if_failed(self)
-  return json.decode(files)
+  return result
 end
 
 ---Writes pairs as SST files. Any error fails the backup for good.
@@ -175,10 +249,31 @@ end
 ---@param given? { cf?: string } the family to write into; a scan's own, or "default"
 ---@return brlua.FileInfo[]
 function Backup:write_sst(input, given)
-  check_open(self, "write_sst")
-  local succeeded, files = pcall(write, self, input, given)
-  if not succeeded then error(self.operation:fail(files)) end
-  return files
+  return add(self, "write_sst", function() return write(self, input, given) end)
+end
+
+---Instead of `write_sst`: copies the source's own files, which makes this a backup in file mode.
+---@param given? { count?: boolean } whether also to read the keys, to measure the totals
+function Backup:copy_files(given)
+  add(self, "copy_files", function()
+    local count = options.check("copy_files", given, { count = options.boolean }).count
+    if self.mode == "scan" then errors.raise("argument", "a backup in scan mode takes write_sst, not copy_files") end
+    progress.during(self.operation, self.native.copy_files, self.native, count or count == nil and self.count)
+    self.copied = true
+  end)
+end
+
+---Keeps a small file with the backup, such as the application's configuration.
+---@param name string
+---@param bytes string
+function Backup:attach(name, bytes)
+  add(self, "attach", function()
+    name = options.value("attach: the name", name, options.text)
+    if #options.value("attach: the content", bytes, options.bytes) > ATTACHMENT_LIMIT then
+      errors.raise("argument", "the attachment %s takes %d bytes; the limit is 64 MiB", name, #bytes)
+    end
+    self.native:attach(name, bytes)
+  end)
 end
 
 ---Adds members to the result's `custom`, replacing any of the same name.
@@ -189,7 +284,7 @@ function Backup:set_result(members)
   for name, value in pairs(options.value("set_result: the argument", members, options.table)) do
     custom[options.value("set_result: each key", name, options.bytes)] = value
   end
-  local encoded = json.encode(custom, { name = "custom" })
+  local encoded = json.encode(secret.masked(custom), { name = "custom", depth_limit = CUSTOM_DEPTH_LIMIT })
   if #encoded > CUSTOM_LIMIT then
     errors.raise("argument", "custom takes %d bytes as JSON; the limit is 1 MiB", #encoded)
   end
@@ -207,7 +302,7 @@ end
 ---Fails the backup for good. It does not raise; `flush_meta` will.
 ---@param reason string|brlua.Error
 function Backup:fail(reason)
-  if getmetatable(self) == Backup and self.operation:has_failed() then return end
+  if self.operation:has_failed() then return end
   check_open(self, "fail")
   self.operation:fail(errors.from(reason == nil and "the policy failed the backup" or reason, "refused"))
 end
@@ -229,6 +324,9 @@ function Backup:flush_meta()
   self.operation:attempt(function()
     self:result()
     raise_if_failed(self)
+    if self.mode == "file" and not self.copied then
+      errors.raise("argument", "a backup in file mode needs backup:copy_files() before flush_meta")
+    end
     self.native:commit()
   end)
   self.operation:finish()
@@ -247,5 +345,7 @@ end
 function Backup:close()
   self:__close()
 end
+
+options.require_colon(Backup, "backup")
 
 return backup

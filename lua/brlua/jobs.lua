@@ -1,36 +1,38 @@
 -- Whole operations in one call. Each returns its result or raises.
+local access = require("brlua.access")
 local backup = require("brlua.backup")
+local choice = require("brlua.choice")
 local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local native = require("brlua.native")
 local operation = require("brlua.operation")
 local options = require("brlua.options")
 local progress = require("brlua.progress")
+local repository = require("brlua.repository")
+local restore = require("brlua.restore")
 local scan = require("brlua.scan")
 local selection = require("brlua.selection")
-local source = require("brlua.source")
+local text = require("brlua.text")
 
 ---@class brlua.BackupOptions: brlua.BeginOptions, brlua.SelectionOptions
 ---@field source brlua.Source|string
 ---@field filter? brlua.Filter
 ---@field map? brlua.Map applied after `filter`
 ---@field custom? table<string, any>
+---@field attach? table<string, string> small files to keep with the backup: their bytes, by name
 ---@field guard? fun(result: brlua.Result) refuses the commit by raising
 
----@class brlua.VerifyOptions
----@field storage string|brlua.StoredBackup
+---@class brlua.VerifyOptions: brlua.ChoiceOptions
+---@field all? boolean every backup of `repo`, or of its `series`; each shared file is read once
 ---@field concurrency? integer
 
----@class brlua.RestoreOptions: brlua.VerifyOptions, brlua.SelectionOptions
----@field target string "rocksdb:///path", or a path
----@field existing? "fail"|"keep"|"overwrite" what to do when the target has keys in the range; "fail" by default
----@field dry_run? boolean read and check everything, and change nothing
----@field wal_dir? string of an existing target
----@field compression? "zstd"|"lz4"|"snappy"|"none" of the new tables
+---@class brlua.CopyOptions: brlua.ChoiceOptions
+---@field to string a directory that holds no backup yet
+---@field concurrency? integer
 
-local jobs = {}
+local jobs = { restore = restore.run }
 
-jobs.schemas = {}
+jobs.schemas = { restore = restore.schema }
 
 ---@param given any
 ---@return brlua.Schema
@@ -39,28 +41,13 @@ function jobs.schemas.backup(given)
     filter = options.callback,
     map = options.callback,
     custom = options.table,
+    attach = options.table,
     guard = options.callback,
   }, databases.driver_in(given, "source").selection_schema or {})
 end
 
-jobs.schemas.verify = { storage = source.rule(true), concurrency = backup.concurrency }
-
----@param given any
----@return brlua.Schema
-function jobs.schemas.restore(given)
-  return options.join(jobs.schemas.verify, selection.schema, databases.driver_in(given, "target").target_schema or {}, {
-    target = options.text,
-    existing = options.choice("fail", "keep", "overwrite"),
-    dry_run = options.boolean,
-  })
-end
-
----@param checked table
-local function describe_selection(checked)
-  local from, to = selection.bounds(checked)
-  local described = selection.describe(checked.cf or {}, from, to, (checked.filter or checked.map) ~= nil)
-  return checked.tables and described .. " " .. table.concat(checked.tables, " ") or described
-end
+jobs.schemas.verify = options.join(choice.schema, { all = options.boolean, concurrency = backup.concurrency })
+jobs.schemas.copy = options.join(choice.schema, { to = options.text, concurrency = backup.concurrency })
 
 ---@param guard function
 ---@param result brlua.Result
@@ -79,62 +66,71 @@ end
 function jobs.backup(given)
   local started = operation.start("backup")
   return started:attempt(function()
-    local checked = options.check("br.backup", given, jobs.schemas.backup(given), { "source", "storage" })
-    local pending = backup.open(started, checked, describe_selection(checked))
+    local checked = options.check("br.backup", given, jobs.schemas.backup(given), { "source" })
+    checked.files_only = checked.mode == "file" and not checked.count
+    local pending = backup.open(started, checked, backup.describe_selection(checked))
     pending:set_result(checked.custom or {})
-    local scans = (assert(pending.source).driver.scans or selection.scans)(pending.source, checked)
-    for index = 1, #scans do
-      if checked.filter then scans[index] = scans[index]:filter(checked.filter) end
-      if checked.map then scans[index] = scans[index]:map(checked.map) end
+    if checked.mode == "file" then
+      pending:copy_files()
+    else
+      local opened = assert(pending.source)
+      pending:write_sst(scan.transformed((opened.driver.scans or selection.scans)(opened, checked), checked))
     end
-    pending:write_sst(scans)
+    for _, name in ipairs(text.sorted_keys(checked.attach or {})) do pending:attach(name, checked.attach[name]) end
     if checked.guard then consult(checked.guard, pending:result()) end
     return pending:flush_meta()
   end)
 end
 
----@param started brlua.Operation
----@param checked table
----@return brlua.StoredBackup
-local function load_backup(started, checked)
-  local stored = checked.storage
-  started:locate("storage", type(stored) == "string" and native.storage_url(stored) or tostring(stored))
-  if type(stored) == "string" then stored = started:own(source.load(stored)) end
-  for member, recorded in pairs({ backup_id = "id", series = "series" }) do
-    local value = stored.result and stored.result[recorded]
-    if type(value) == "string" then started.handle:set_text(member, value) end
-  end
-  checked.concurrency = checked.concurrency or native.cores
-  return stored
+---@param given any
+---@param series_handle? brlua.native.Repository remembers the shared files that have been read
+local function verify_one(given, series_handle)
+  return operation.perform("verify", function(started)
+    local checked = options.check("br.verify", given, jobs.schemas.verify)
+    if checked.all then errors.raise("argument", "--all is for a repository, and cannot go with --storage or --id") end
+    checked.concurrency = checked.concurrency or native.cores
+    local stored = choice.open_for(started, checked)
+    progress.during(started, native.verify, started.handle, stored:handle(), checked, series_handle)
+  end)
 end
 
----Restores a backup, or a selection of it, into a new or a stopped database. It never deletes a key.
----@param given brlua.RestoreOptions
----@return brlua.Result
-function jobs.restore(given)
-  return operation.perform("restore", function(started)
-    local checked = options.check("br.restore", given, jobs.schemas.restore(given), { "storage", "target" })
-    local selected = describe_selection(checked)
-    started:locate("target", native.database_url(checked.target))
-    started:distinguish(selected .. (checked.dry_run and " dry run" or ""))
-    started.handle:set_json("dry_run", tostring(checked.dry_run or false))
-    local stored, specs = load_backup(started, checked), {}
-    for index, chosen in ipairs(selection.scans(stored, checked)) do specs[index] = scan.spec(chosen) end
-    local from, to = selection.bounds(checked)
-    local partial = stored:info().partial or #specs < #stored:families() or from .. to ~= ""
-    started.handle:set_json("partial", tostring(partial))
-    checked.parameters = databases.driver(checked.target).parameters(checked)
-    progress.during(started, native.restore, started.handle, stored:handle(), specs, checked.target, checked)
-  end)
+---One backup's failure does not stop the rest; the first is raised at the end.
+---@param given table
+---@return brlua.Result[]
+local function verify_all(given)
+  local checked = options.check("br.verify", given, jobs.schemas.verify)
+  local repo = repository.named_in(checked)
+  local handle <close> = repo:connect()
+  local listed = repo:survey(handle, { series = checked.series, before = checked.before })
+  if #listed == 0 then errors.raise("not_found", "%s has no backup to verify", repo.url) end
+  local each, results, failure = { repo = repo, concurrency = checked.concurrency }, {}, nil
+  for _, entry in ipairs(listed) do
+    local verified, result = pcall(verify_one, options.join(each, { id = entry.id }), handle)
+    if native.cancellation() then error(native.cancellation()) end
+    if verified then table.insert(results, result) else failure = failure or result end
+  end
+  if failure then error(failure, 0) end
+  return results
 end
 
 ---Reads every key of a backup, and checks every hash and total.
 ---@param given brlua.VerifyOptions
----@return brlua.Result
+---@return brlua.Result result with `all`, a list of them
 function jobs.verify(given)
-  return operation.perform("verify", function(started)
-    local checked = options.check("br.verify", given, jobs.schemas.verify, { "storage" })
-    progress.during(started, native.verify, started.handle, load_backup(started, checked):handle(), checked)
+  local all = type(given) == "table" and given.all and given.repo and not (given.storage or given.id)
+  return (all and verify_all or verify_one)(given)
+end
+
+---Copies a backup to another storage, checking it on the way. The copy stands alone, under the same key.
+---@param given brlua.CopyOptions
+---@return brlua.Result
+function jobs.copy(given)
+  return operation.perform("copy", function(started)
+    local checked = options.check("br.copy", given, jobs.schemas.copy, { "to" })
+    started:locate("destination", native.storage_url(checked.to))
+    checked.concurrency = checked.concurrency or backup.file_workers
+    local stored = choice.open_for(started, checked)
+    progress.during(started, native.copy, started.handle, stored:handle(), checked, access.of(checked.to, checked))
   end)
 end
 

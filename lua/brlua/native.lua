@@ -17,8 +17,14 @@
 ---@class brlua.native.Source: brlua.native.Handle
 ---@field info fun(self): string JSON
 ---@field query fun(self, question: table<string, string>): string JSON
----@field meta fun(self): string JSON; only of a backup
----@field result fun(self): string? JSON; only of a backup
+
+---@class brlua.native.Repository: brlua.native.Handle
+---@field backups fun(self): string JSON
+---@field runs fun(self): string JSON
+---@field record_run fun(self, result: brlua.native.Result)
+---@field pin fun(self, id: string, pinned: boolean) takes a shared lock until it is closed
+---@field lock fun(self) exclusive, until it is closed
+---@field prune fun(self, result: brlua.native.Result, ids: string[], dry_run: boolean?) needs the lock, unless dry
 
 ---@class brlua.native.Cursor: brlua.native.Handle
 ---@field next fun(self): string?, string?
@@ -35,6 +41,8 @@
 
 ---@class brlua.native.Backup: brlua.native.Handle
 ---@field write fun(self, scans: brlua.ScanSpec[]): string JSON
+---@field copy_files fun(self, count: boolean?)
+---@field attach fun(self, name: string, bytes: string)
 ---@field commit fun(self)
 
 ---@class brlua.native
@@ -60,13 +68,19 @@
 ---@field storage_url fun(text: string): string
 ---@field in_callback fun(): boolean
 ---@field on_tick fun(tick: function)
----@field open_database fun(url: string, options: table): brlua.native.Source
----@field open_backup fun(url: string): brlua.native.Source
+---@field open_database fun(url: string, parameters: table<string, string>, merge: function?): brlua.native.Source
+---@field open_backup fun(access: brlua.Access, id: string?, merge: function?): brlua.native.Source
+---@field stored_meta fun(backup: brlua.native.Source): string JSON
+---@field stored_result fun(backup: brlua.native.Source): string? JSON
+---@field stored_facts fun(backup: brlua.native.Source): string JSON
+---@field stored_attachment fun(backup: brlua.native.Source, name: string): string?
+---@field open_repository fun(access: brlua.Access, create: boolean?): brlua.native.Repository
 ---@field open_cursor fun(scan: brlua.ScanSpec): brlua.native.Cursor
 ---@field new_result fun(operation: string): brlua.native.Result
----@field begin_backup fun(result, storage: string, source: brlua.native.Source?, options: table): brlua.native.Backup
+---@field begin_backup fun(result, to: brlua.Access, source: brlua.native.Source?, options: table): brlua.native.Backup
 ---@field restore fun(result, source: brlua.native.Source, scans: brlua.ScanSpec[], target: string, options: table)
----@field verify fun(result, source: brlua.native.Source, options: table)
+---@field verify fun(result, source: brlua.native.Source, options: table, series: brlua.native.Repository?)
+---@field copy fun(result, source: brlua.native.Source, options: table, to: brlua.Access)
 local native = {}
 
 return native

@@ -1,4 +1,4 @@
--- One backup, restore or verification, from its start to its one result.
+-- One backup, restore, verification, copy or prune, from its start to its one result.
 local console = require("brlua.console")
 local errors = require("brlua.errors")
 local hooks = require("brlua.hooks")
@@ -6,19 +6,22 @@ local json = require("brlua.json")
 local log = require("brlua.log")
 local native = require("brlua.native")
 local run = require("brlua.run")
+local secret = require("brlua.secret")
 local summary = require("brlua.summary")
+
+---@alias brlua.OperationName "backup"|"restore"|"verify"|"copy"|"prune"
 
 ---@class brlua.FamilyResult
 ---@field name string
----@field total_kvs integer
----@field total_bytes integer
----@field crc64xor string
+---@field total_kvs? integer
+---@field total_bytes? integer
+---@field crc64xor? string
 ---@field ranges { start_key: string, end_key: string }[] in hex
 
 ---How an operation went. docs/result.md explains each member.
 ---@class brlua.Result
 ---@field schema integer
----@field operation "backup"|"restore"|"verify"
+---@field operation brlua.OperationName
 ---@field status "success"|"failure"|"running"
 ---@field error? { kind: string, message: string }
 ---@field id string
@@ -29,7 +32,11 @@ local summary = require("brlua.summary")
 ---@field source? string
 ---@field storage? string
 ---@field target? string
----@field mode? "scan"
+---@field repo? string
+---@field destination? string of a copy
+---@field mode? "scan"|"file"
+---@field encryption? string
+---@field key_id? string
 ---@field backup_id? string
 ---@field backup_ts? string
 ---@field consistent? boolean
@@ -45,11 +52,22 @@ local summary = require("brlua.summary")
 ---@field total_bytes? integer
 ---@field crc64xor? string
 ---@field kept_kvs? integer
+---@field written_kvs? integer
+---@field leased_kvs? integer
+---@field expiring_kvs? integer
+---@field skipped_leased_kvs? integer
+---@field skipped_expired_kvs? integer
+---@field removed_backups? integer
+---@field kept_backups? integer
+---@field removed_files? integer
+---@field removed_bytes? integer
 ---@field files? integer
 ---@field stored_bytes? integer
 ---@field written_bytes? integer
 ---@field bytes_per_second? integer
 ---@field families? brlua.FamilyResult[]
+---@field tables? { db: string, name: string, total_kvs: integer, total_bytes: integer, crc64xor: string }[]
+---@field side_objects? { kind: string, object: string, name?: string, size: integer }[]
 ---@field warnings string[]
 ---@field custom? table<string, any>
 
@@ -62,6 +80,7 @@ local summary = require("brlua.summary")
 ---@field private traits string[] what makes another operation a try of the same thing
 ---@field private resources { close: fun(self) }[]
 ---@field private where? string
+---@field private history? { handle: brlua.native.Repository, optional: boolean }
 local Operation = {}
 Operation.__index = Operation
 
@@ -74,7 +93,7 @@ function operation.refuse_in_callback(caller)
   end
 end
 
----@param name "backup"|"restore"|"verify"
+---@param name brlua.OperationName
 ---@return brlua.Operation
 function operation.start(name)
   operation.refuse_in_callback("br." .. name)
@@ -95,10 +114,10 @@ function Operation:distinguish(trait)
 end
 
 ---Records where it reads or writes.
----@param member "source"|"storage"|"target"
+---@param member "source"|"storage"|"repo"|"target"|"destination"
 ---@param url string
 function Operation:locate(member, url)
-  self.handle:set_text(member, url)
+  self.handle:set_text(member, secret.mask(url))
   self:distinguish(url)
 end
 
@@ -109,6 +128,23 @@ end
 function Operation:own(resource)
   table.insert(self.resources, resource)
   return resource
+end
+
+---Has the result kept among a repository's runs. The operation must `own` the handle.
+---@param handle brlua.native.Repository
+---@param how? "if allowed" for a reader, which need not have the right to write
+function Operation:record_in(handle, how)
+  self.history = { handle = handle, optional = how ~= nil }
+end
+
+---@private
+function Operation:keep_history()
+  local history = self.history
+  if not history then return end
+  local kept, problem = pcall(history.handle.record_run, history.handle, self.handle)
+  if kept then return end
+  local report = history.optional and log.debug or log.warn
+  report("this %s is missing from the repository's history: %s", self.name, errors.from(problem).message)
 end
 
 ---@param problem any
@@ -154,10 +190,16 @@ function Operation:finish()
   if self.finished then return end
   self.finished = true
   self.handle:finish()
-  while self.resources[1] do table.remove(self.resources):close() end
+  -- The record comes after the files of a failed backup have gone, as the disk may be full.
+  while self.resources[1] do
+    local resource = table.remove(self.resources)
+    if self.history and resource == self.history.handle then self:keep_history() end
+    resource:close()
+  end
 
   local failure, result = self:failure(), self:result()
-  run.record(self, { json = self.handle:json(), attempt = table.concat(self.traits, "\0"), error = failure })
+  local attempt = table.concat(self.traits, "\0")
+  run.record(self, { json = self.handle:json(), operation = self.name, attempt = attempt, error = failure })
   for _, warning in ipairs(result.warnings) do log.warn(warning) end
   if failure then
     failure.where = self.where
@@ -187,7 +229,7 @@ function Operation:attempt(work, ...)
 end
 
 ---Runs a whole operation.
----@param name "restore"|"verify"
+---@param name brlua.OperationName
 ---@param work fun(started: brlua.Operation)
 ---@return brlua.Result
 function operation.perform(name, work)

@@ -73,6 +73,19 @@ function Scan:map(change)
   return extend(self, { map = options.value("scan:map: the argument", change, options.callback) })
 end
 
+---The scans after the options `filter` and `map`, where those are given.
+---@param scans brlua.Scan[]
+---@param checked { filter?: brlua.Filter, map?: brlua.Map }
+---@return brlua.Scan[]
+function scan.transformed(scans, checked)
+  local changed = {}
+  for index, one in ipairs(scans) do
+    if checked.filter then one = one:filter(checked.filter) end
+    changed[index] = checked.map and one:map(checked.map) or one
+  end
+  return changed
+end
+
 ---Makes `for key, value in scan do` work. The loop passes back the last key, which lets one scan serve loops
 ---that restart or nest. A plain `scan()` just takes the next pair.
 function Scan:__call(...)
@@ -90,5 +103,7 @@ function Scan:__call(...)
   self.last = key
   return key, value
 end
+
+options.require_colon(Scan, "scan")
 
 return scan

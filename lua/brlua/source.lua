@@ -1,9 +1,11 @@
 -- Sources: a database at a fixed point in time, or a stored backup.
+local access = require("brlua.access")
 local databases = require("brlua.databases")
 local errors = require("brlua.errors")
 local json = require("brlua.json")
 local native = require("brlua.native")
 local options = require("brlua.options")
+local recorded = require("brlua.recorded")
 local scan = require("brlua.scan")
 local selection = require("brlua.selection")
 local text = require("brlua.text")
@@ -15,10 +17,27 @@ local text = require("brlua.text")
 ---@field consistent boolean
 ---@field partial boolean true for a backup of part of its source
 ---@field warnings string[]
+---@field kind? "raw"|"txn"|"tidb"|"file" only a backup has this member and the rest
+---@field api_version? "V1"|"V1TTL"|"V2"
+---@field incremental? boolean
+---@field encrypted? boolean
+---@field files? integer
+---@field stored_bytes? integer
+---@field total_kvs? integer
+---@field total_bytes? integer
+---@field crc64xor? string
+---@field table_count? integer
 
 ---@class brlua.OpenOptions
 ---@field wal_dir? string where the write-ahead logs are, if not in the database's directory
----@field merge? fun(key: string, base: string?, operands: string[], cf: string): string for a custom operator
+---@field db_path? string|string[] each of RocksDB's db_paths and cf_paths
+---@field merge? brlua.Merge
+
+---The value of a key under a merge operator that is not built in. The operands are oldest first.
+---@alias brlua.Merge fun(key: string, base: string?, operands: string[], cf: string): string
+
+---@class brlua.LoadOptions: brlua.AccessOptions
+---@field merge? brlua.Merge for a backup in file mode
 
 ---@class brlua.ScanOptions: brlua.RangeOptions
 ---@field cf? string required when the source has several families
@@ -30,7 +49,13 @@ local text = require("brlua.text")
 ---@field package is_backup boolean
 ---@field driver brlua.Driver internal
 local Source = { __name = "brlua.Source" }
-Source.__index = Source
+
+---`meta` can be large, so it is decoded when it is first wanted.
+function Source:__index(name)
+  if name ~= "meta" or not rawget(self, "is_backup") then return Source[name] end
+  rawset(self, name, json.decode(native.stored_meta(self:handle())))
+  return rawget(self, name)
+end
 
 ---@class brlua.StoredBackup: brlua.Source
 ---@field result? brlua.Result as it was recorded; nil in a backup that BR wrote
@@ -64,19 +89,30 @@ end
 ---@return brlua.Source
 function source.open_checked(url, checked)
   local driver = databases.driver(url)
-  return wrap(native.open_database(url, { parameters = driver.parameters(checked), merge = checked.merge }), driver)
+  local parameters = options.join(driver.parameters(checked), { ["files-only"] = checked.files_only and "1" or nil })
+  return wrap(native.open_database(url, parameters, checked.merge), driver)
 end
 
+source.load_schema = options.join(access.schema, { merge = options.callback })
+
 ---Opens a stored backup.
----@param storage string "local:///path", or a path
----@param given? {}
+---@param storage string a path, or a storage's URL
+---@param given? brlua.LoadOptions
 ---@return brlua.StoredBackup
 function source.load(storage, given)
-  options.check("br.load", given, {})
-  local handle = native.open_backup(options.value("br.load: the storage's URL", storage, options.text))
+  storage = options.value("br.load: the storage's URL", storage, options.text)
+  return source.load_checked(storage, options.check("br.load", given, source.load_schema))
+end
+
+---@param url string
+---@param checked table options that passed `source.load_schema`, among others
+---@param id? string then the URL is a repository's
+---@return brlua.StoredBackup
+function source.load_checked(url, checked, id)
+  local handle = native.open_backup(access.of(url, checked), id, checked.merge)
   local loaded = wrap(handle) --[[@as brlua.StoredBackup]]
-  local recorded = handle:result()
-  loaded.result, loaded.meta = recorded and json.decode(recorded), json.decode(handle:meta())
+  local stored = native.stored_result(handle)
+  loaded.result = stored and recorded.result(stored, tostring(loaded) .. "/backupmeta")
   return loaded
 end
 
@@ -105,7 +141,8 @@ end
 
 ---@return brlua.SourceInfo
 function Source:info()
-  return json.decode(self:handle():info())
+  local facts = self.is_backup and json.decode(native.stored_facts(self:handle())) or {}
+  return options.join(facts, json.decode(self:handle():info()))
 end
 
 ---The names of its column families, in the order of their ids.
@@ -151,6 +188,14 @@ function Source:get(key, cf)
   return value
 end
 
+---The bytes that `backup:attach` kept under a name, or nil. Only a backup has any.
+---@param name string
+---@return string?
+function Source:attachment(name)
+  name = options.value("attachment: the name", name, options.text)
+  return self.is_backup and native.stored_attachment(self:handle(), name) or nil
+end
+
 ---Lets go of its files. Safe to repeat.
 function Source:close()
   if self.native then self.native:close() end
@@ -158,6 +203,7 @@ function Source:close()
 end
 
 Source.__close = Source.close
+options.require_colon(Source, "source")
 
 function Source:__tostring()
   return self.described.url

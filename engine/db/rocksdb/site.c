@@ -104,7 +104,7 @@ static br_status find_kind(br_site *site, br_error *err) {
 br_status br_site_open(br_site *site, const br_url *url, br_error *err) {
     *site = (br_site){.url = *url, .kind = BR_SITE_ABSENT, .directory = -1, .lock = -1};
     BR_TRY(find_kind(site, err));
-    BR_TRY(br_path_format(&site->new_database, err, "%s/db", site->staging_path.text));
+    BR_TRY(br_path_format(&site->new_database, err, "%s/" BR_NEW_DATABASE_FOLDER, site->staging_path.text));
     /* Asked first, since another restore also holds LOCK and should not be taken for an application. */
     if (access(site->staging_path.text, F_OK) == 0) BR_TRY(lock_staging(site, err));
     if (site->kind == BR_SITE_EMPTY) BR_TRY(visit(site, url->path.text, refuse_stranger, err));

@@ -6,6 +6,8 @@
 
 #include "storage/storage.h"
 
+#define BR_NEW_DATABASE_FOLDER "db" /* In staging. */
+
 typedef enum { BR_SITE_ABSENT, BR_SITE_EMPTY, BR_SITE_DATABASE } br_site_kind;
 
 typedef struct {

@@ -20,6 +20,7 @@ typedef struct {
     br_family_load *loads;
     size_t load_count;
     atomic_uint_fast64_t tables_started;
+    atomic_bool given_files;
     pthread_mutex_t mutex; /* Guards the loads' lists. */
 } rocksdb_target;
 
@@ -81,6 +82,15 @@ static br_status load_pairs(br_target *target, size_t family, br_range range, br
     return status;
 }
 
+static br_status create_file(br_target *target, const char *name, br_upload **out, br_error *err) {
+    rocksdb_target *self = (rocksdb_target *)target;
+    br_path staged;
+    *out = NULL;
+    self->given_files = true;
+    BR_TRY(br_path_format(&staged, err, BR_NEW_DATABASE_FOLDER "/%s", name));
+    return self->site.staging->ops->create(self->site.staging, staged.text, out, err);
+}
+
 static br_status replace_options(rocksdb_target *self, uint64_t number, const br_buf *text, br_error *err) {
     br_path staged;
     BR_TRY(br_buf_check(text, err));
@@ -131,7 +141,9 @@ static br_status commit_existing(rocksdb_target *self, br_error *err) {
 
 static br_status commit_new(rocksdb_target *self, br_error *err) {
     size_t done;
-    BR_TRY(br_library_ingest(self->site.new_database.text, NULL, self->loads, self->load_count, &done, err));
+    if (!self->given_files)
+        BR_TRY(
+            br_library_ingest(self->site.new_database.text, NULL, self->loads, self->load_count, &done, err));
     return br_site_publish(&self->site, err);
 }
 
@@ -169,7 +181,8 @@ static br_status inspect(rocksdb_target *self, const br_url *url, const br_param
 
 br_status br_rocksdb_target_open(const br_url *url, const br_target_options *options, br_target **out,
                                  br_error *err) {
-    static const br_target_ops ops = {begin, load_pairs, commit, destroy};
+    static const br_target_ops ops = {
+        .begin = begin, .load = load_pairs, .commit = commit, .destroy = destroy, .create_file = create_file};
     *out = NULL;
     rocksdb_target *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);

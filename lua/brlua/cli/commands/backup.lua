@@ -1,3 +1,5 @@
+local access = require("brlua.access")
+local backup = require("brlua.backup")
 local databases = require("brlua.databases")
 local flags = require("brlua.cli.flags")
 local jobs = require("brlua.jobs")
@@ -5,19 +7,24 @@ local jobs = require("brlua.jobs")
 ---@type brlua.Command
 return {
   summary = "Back up a database, running or stopped",
-  description = "Backs up one consistent point of a RocksDB directory, which may be in use.",
+  description = "Backs up one consistent point of a database, which may be in use.",
   example = "brlua backup --source /var/lib/shop/db --storage /backups/shop-monday",
   flags = flags.join({
-    { names = "--source", value = "URL", required = true, help = "The database: a path or rocksdb:///path." },
-    { names = "-s --storage", value = "URL", required = true, help = "A directory that holds no backup yet." },
-    { names = "--mode", value = "MODE", help = "scan: read the keys and write new tables." },
+    { names = "--source", value = "URL", required = true, help = "A RocksDB's path, tikv:// or etcd://." },
+    { names = "-s --storage", value = "URL", help = "A new directory: a path, s3://, gcs:// or azure://." },
+    { names = "--repo", value = "URL", help = "Instead, a repository of many backups; the first one makes it." },
+    { names = "--series", value = "NAME", help = "The series to record, instead of a derived name." },
+    { names = "--mode", value = "MODE", help = "scan (the default) writes new tables; file copies RocksDB's own." },
+    { names = "--count", help = "In file mode, also read the keys to measure the totals." },
     { names = "--compression", value = "CODEC", help = "zstd (the default), lz4, snappy or none." },
     { names = "--compression-level", value = "N", help = "Of zstd, from -7 to 19; 1 by default." },
     { names = "--file-size", value = "SIZE", help = "Start a new file at this size; 96MiB by default." },
-    { names = "--series", value = "NAME", help = "The series to record, instead of a derived name." },
     flags.concurrency,
-  }, flags.range, databases.flags("source_flags")),
+  }, flags.range, databases.flags("source_flags"), access.flags),
   forms = databases.forms("backup"),
-  schema = jobs.schemas.backup,
+  schema = function(given)
+    backup.check_combination(given)
+    return jobs.schemas.backup(given)
+  end,
   run = jobs.backup,
 }

@@ -1,10 +1,10 @@
+local choice = require("brlua.choice")
 local console = require("brlua.console")
 local flags = require("brlua.cli.flags")
 local json = require("brlua.json")
 local log = require("brlua.log")
 local options = require("brlua.options")
 local selection = require("brlua.selection")
-local source = require("brlua.source")
 local text = require("brlua.text")
 
 ---In the raw format a JSON string holds the bytes themselves, and those that are not UTF-8 go as hex.
@@ -24,7 +24,7 @@ end
 
 ---@param given table
 local function print_pairs(given)
-  local stored <close> = source.load(given.storage)
+  local stored <close> = choice.open(given)
   for _, warning in ipairs(stored:info().warnings) do log.warn(warning) end
   local format, scans = given.format or "raw", selection.scans(stored, given)
   for _, scan in ipairs(scans) do
@@ -50,8 +50,8 @@ return {
   description = "Prints a backup's pairs in key order, one a line: key, tab, value. With several families, "
     .. "each line starts with the family and a tab. --format also sets how pairs are printed.",
   example = "brlua scan --storage /backups/shop-monday --prefix user:",
-  flags = flags.join(flags.stored, flags.range),
-  schema = options.join(selection.schema, { storage = options.text }),
+  flags = choice.flags_with(flags.range),
+  schema = choice.command_schema(options.join(choice.schema, selection.schema)),
   only_looks = true,
   run = print_pairs,
 }

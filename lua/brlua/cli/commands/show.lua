@@ -1,34 +1,33 @@
+local choice = require("brlua.choice")
 local console = require("brlua.console")
-local flags = require("brlua.cli.flags")
+local errors = require("brlua.errors")
 local json = require("brlua.json")
 local log = require("brlua.log")
 local options = require("brlua.options")
-local source = require("brlua.source")
 local summary = require("brlua.summary")
+local text = require("brlua.text")
 
----What can be said of a backup that recorded no result.
 ---@param stored brlua.StoredBackup
----@return table
-local function sum_files(stored)
-  local files = stored.meta.files
-  local sums = { storage = tostring(stored), files = #files, total_kvs = 0, total_bytes = 0, stored_bytes = 0 }
-  for _, file in ipairs(files) do
-    sums.total_kvs = sums.total_kvs + file.total_kvs
-    sums.total_bytes = sums.total_bytes + file.total_bytes
-    sums.stored_bytes = sums.stored_bytes + file.size
-  end
-  return sums
+---@param name string
+local function attachment(stored, name)
+  local bytes = stored:attachment(name)
+  if bytes then return bytes end
+  error(errors.new("not_found", "%s has no attachment %s; show lists those that it has", stored, text.quote(name)))
 end
 
----@param given { storage: string, meta?: boolean }
+---@param given table
 local function show(given)
-  local stored <close> = source.load(given.storage)
-  for _, warning in ipairs(stored:info().warnings) do log.warn(warning) end
-  if given.meta or console.json then
-    local shown = given.meta and stored.meta or stored.result or sum_files(stored)
+  local stored <close> = choice.open(given)
+  local facts = options.join(stored:info(), { storage = tostring(stored) })
+  for _, warning in ipairs(facts.warnings) do log.warn(warning) end
+  facts.url, facts.families = nil, nil
+  if given.attachment then
+    console.write(attachment(stored, given.attachment))
+  elseif given.meta or console.json then
+    local shown = given.meta and stored.meta or stored.result or facts
     console.write(json.encode(shown, { pretty = not console.json }), "\n")
   else
-    console.write(stored.result and summary.full(stored.result) or summary.foreign(stored.meta, sum_files(stored)))
+    console.write(stored.result and summary.full(stored.result) or summary.foreign(stored.meta, facts))
   end
   console.flush()
 end
@@ -38,8 +37,11 @@ return {
   summary = "Print the result that a backup recorded",
   description = "Prints the result recorded in a backup. It does not read the data; verify does.",
   example = "brlua show --storage /backups/shop-monday --json",
-  flags = flags.join(flags.stored, { { names = "--meta", help = "Print all of backupmeta instead, as JSON." } }),
-  schema = { storage = options.text, meta = options.boolean },
+  flags = choice.flags_with({
+    { names = "--meta", help = "Print all of backupmeta instead, as JSON." },
+    { names = "--attachment", value = "NAME", help = "Print that attachment instead." },
+  }),
+  schema = choice.command_schema(options.join(choice.schema, { meta = options.boolean, attachment = options.text })),
   only_looks = true,
   run = show,
 }

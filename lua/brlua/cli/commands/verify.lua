@@ -1,3 +1,4 @@
+local choice = require("brlua.choice")
 local flags = require("brlua.cli.flags")
 local jobs = require("brlua.jobs")
 
@@ -6,7 +7,10 @@ return {
   summary = "Check every key, hash and total of a backup",
   description = "Reads every key of a backup and checks every hash and total. Exits with 4 if it is damaged.",
   example = "brlua verify --storage /backups/shop-monday",
-  flags = flags.join(flags.stored, { flags.concurrency }),
-  schema = jobs.schemas.verify,
+  flags = choice.flags_with({
+    { names = "--all", help = "Every backup of the repository, reading each shared file once." },
+    flags.concurrency,
+  }),
+  schema = choice.command_schema(jobs.schemas.verify),
   run = jobs.verify,
 }

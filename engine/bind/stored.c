@@ -1,0 +1,98 @@
+/* Opening a stored backup, and what it has beyond any other source. */
+#include "bind/handles.h"
+#include "job/stored_source.h"
+
+br_access br_check_access(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    luaL_checktype(L, index, LUA_TTABLE);
+    br_access access = {.url = br_text_member(L, index, "url"),
+                        .allow_unauthenticated = br_flag_member(L, index, "allow_unauthenticated")};
+    br_slice key = br_bytes_member(L, index, "key");
+    luaL_argcheck(L, access.url, index, "no url");
+    luaL_argcheck(L, key.size == 0 || key.size == 16 || key.size == 24 || key.size == 32, index,
+                  "bad key size");
+    if (key.size) memcpy(access.key.bytes, key.data, access.key.size = key.size);
+    access.parameters = br_parameters_member(L, index, "parameters");
+    return access;
+}
+
+/* (access, id in a repository or nil, merge function or nil) */
+static int open_backup(lua_State *L) {
+    lua_settop(L, 3);
+    br_id id = lua_isnil(L, 2) ? (br_id){0} : br_check_id(L, 2);
+    br_access access = br_check_access(L, 1);
+    br_source_options options = {0};
+    br_source **slot = br_new_source(L, 3, &options);
+    br_error err;
+    return br_stored_source_open(&access, *id.text ? id.text : NULL, options, slot, &err) == BR_OK
+               ? 1
+               : br_raise(L, &err);
+}
+
+static const br_stored *check_stored(lua_State *L) {
+    const br_stored *stored = br_source_as_stored(br_check_handle(L, 1, BR_SOURCE_TYPE));
+    luaL_argexpected(L, stored, 1, "backup");
+    return stored;
+}
+
+static int stored_meta(lua_State *L) {
+    const br_stored *stored = check_stored(L);
+    json_object **slot = br_new_json(L);
+    *slot = br_message_json(&stored->meta->base);
+    return br_push_json(L, *slot);
+}
+
+static int stored_result(lua_State *L) {
+    const br_stored *stored = check_stored(L);
+    lua_pushstring(L, stored->result ? stored->meta->backup_result : NULL);
+    return 1;
+}
+
+static int stored_facts(lua_State *L) {
+    static const char *const apis[] = {"V1", "V1TTL", "V2"};
+    const br_stored *stored = check_stored(L);
+    json_object *facts = *br_new_json(L) = json_object_new_object();
+    br_catalogue_sum sum = br_catalogue_total(&stored->catalogue);
+    bool failed = false;
+    br_json_set(facts, "kind", br_json_string(br_stored_kind(stored)), &failed);
+    br_json_set(facts, "api_version", br_json_string(apis[stored->meta->api_version]), &failed);
+    br_json_set(facts, "incremental", json_object_new_boolean(br_stored_is_incremental(stored)), &failed);
+    br_json_set(facts, "encrypted", json_object_new_boolean(stored->key.size > 0), &failed);
+    br_json_set(facts, "files", json_object_new_uint64(sum.files), &failed);
+    br_json_set(facts, "stored_bytes", json_object_new_uint64(sum.stored_bytes), &failed);
+    if (br_catalogue_has_totals(&stored->catalogue)) br_json_set_totals(facts, sum.totals, &failed);
+    if (sum.totals.kvs && !sum.totals.crc64xor && !failed) json_object_object_del(facts, "crc64xor");
+    if (stored->has_schemas)
+        br_json_set(facts, "table_count", json_object_new_uint64(stored->tables), &failed);
+    return br_push_json(L, failed ? NULL : facts);
+}
+
+static int push_attachment(lua_State *L) {
+    br_push_bytes(L, br_buf_slice(lua_touserdata(L, 1)));
+    return 1;
+}
+
+/* (backup, name); nothing if there is none. */
+static int stored_attachment(lua_State *L) {
+    const br_stored *stored = check_stored(L);
+    const br_side *side = br_catalogue_find_side(&stored->catalogue, BR_SIDE_ATTACHMENT, br_check_text(L, 2));
+    if (!side) return 0;
+    br_buf bytes = {0};
+    br_error err;
+    br_status status = br_stored_get(stored, &side->object, false, &bytes, &err);
+    lua_pushcfunction(L, push_attachment);
+    lua_pushlightuserdata(L, &bytes);
+    int pushed = lua_pcall(L, 1, 1, 0);
+    br_buf_free(&bytes);
+    return status != BR_OK ? br_raise(L, &err) : pushed == LUA_OK ? 1 : lua_error(L);
+}
+
+void br_bind_stored(lua_State *L) {
+    static const luaL_Reg functions[] = {{"open_backup", open_backup},
+                                         {"stored_meta", stored_meta},
+                                         {"stored_result", stored_result},
+                                         {"stored_facts", stored_facts},
+                                         {"stored_attachment", stored_attachment},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,82 @@
+#include "job/copy.h"
+
+#include "base/loop.h"
+#include "job/stored_source.h"
+#include "repo/destination.h"
+
+typedef struct {
+    br_hashed_object object;
+    bool shared;
+} listed_object;
+
+typedef struct {
+    const br_stored *stored;
+    br_result *result;
+    br_destination destination;
+    BR_LIST(listed_object) objects;
+    atomic_uint_fast64_t succeeded;
+} copying;
+
+static br_status list_object(void *context, const br_hashed_object *object, bool shared, br_error *err) {
+    copying *self = context;
+    self->result->progress.weight += object->size;
+    return BR_PUSH(&self->objects, (listed_object){*object, shared}) ? BR_OK : br_fail_memory(err);
+}
+
+/* An earlier try may have left it: under a name of BR's, or with credentials that cannot delete. */
+static br_status accept_if_same(copying *self, const br_hashed_object *object, br_error *err) {
+    br_storage *storage = self->destination.storage;
+    br_checked_file file;
+    br_status status = br_checked_file_open(&file, storage, &self->stored->key, object, err);
+    if (status == BR_OK) status = br_checked_file_finish(&file, err);
+    br_checked_file_close(&file);
+    if (status != BR_CORRUPT) return status;
+    return br_fail(err, BR_EXISTS, "%s already holds a different %s; choose a new directory", storage->url,
+                   object->name);
+}
+
+static br_status copy_object(void *context, size_t index, br_error *err) {
+    copying *self = context;
+    const listed_object *listed = &self->objects.items[index];
+    br_storage *storage = self->destination.storage;
+    br_object_name unshared = br_unshared_name(&self->stored->id, listed->object.name);
+    br_hashed_object copied = listed->object;
+    if (listed->shared) copied.name = unshared.text;
+    br_upload *upload;
+    br_status status = storage->ops->create(storage, copied.name, &upload, err);
+    if (status == BR_OK)
+        status = br_stored_send(self->stored, &listed->object, listed->shared, BR_AS_STORED, &upload->sink,
+                                &self->result->progress, err);
+    if (status == BR_OK) status = upload->commit(upload, err);
+    br_upload_close(upload);
+    if (status == BR_EXISTS) status = accept_if_same(self, &copied, err);
+    self->succeeded += status == BR_OK;
+    return status;
+}
+
+static br_status copy(copying *self, const br_access *to, unsigned workers, br_error *err) {
+    const br_stored *stored = self->stored;
+    BR_TRY(br_destination_open(&self->destination, to, &stored->id, err));
+    BR_TRY(br_catalogue_visit(&stored->catalogue, list_object, self, err));
+    br_status status = br_loop_run(copy_object, self, self->objects.count, workers, err);
+    br_result_count_ranges(self->result, self->objects.count, self->succeeded);
+    BR_TRY(status);
+    br_result_describe_catalogue(self->result, &stored->catalogue);
+    br_result_set_count(self->result, "written_bytes", br_catalogue_total(&stored->catalogue).stored_bytes);
+    return br_destination_commit_copy(&self->destination, &stored->catalogue,
+                                      br_buf_slice(&stored->stored_meta), &stored->seal, err);
+}
+
+br_status br_copy(br_source *backup, br_access to, unsigned workers, br_result *result, br_error *err) {
+    copying self = {.stored = br_source_as_stored(backup), .result = result};
+    if (!self.stored)
+        return br_result_note(result,
+                              br_fail(err, BR_ARGUMENT, "%s is a database, not a backup", backup->url), err);
+    br_result_describe_source(result, backup);
+    to.key = self.stored->key;
+    br_status status = br_result_note(result, copy(&self, &to, workers, err), err);
+    if (status != BR_OK) br_destination_abandon(&self.destination, br_result_last_words(result));
+    br_destination_close(&self.destination);
+    free(self.objects.items);
+    return status;
+}

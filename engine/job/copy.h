@@ -1,0 +1,10 @@
+/* Copies a stored backup to another storage, byte for byte, checking each object on the way. Main thread
+ * only. */
+#pragma once
+
+#include "job/result.h"
+#include "repo/access.h"
+
+/* The key in `to` is not used: the copy stays under the backup's own. */
+BR_MUST_USE br_status br_copy(br_source *backup, br_access to, unsigned workers, br_result *result,
+                              br_error *err);

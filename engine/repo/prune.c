@@ -1,0 +1,114 @@
+#include "repo/prune.h"
+
+#include "base/loop.h"
+#include "repo/survey.h"
+
+/* The lock is checked before each. */
+enum { BATCH = 500 };
+
+typedef struct {
+    br_survey survey;
+    bool dry_run;
+    br_pruned *done;
+    const char *names[BATCH];
+    size_t count;
+    uint64_t bytes;
+} pruning;
+
+static br_status flush(pruning *self, br_error *err) {
+    br_storage *storage = self->survey.repository->storage;
+    if (self->count && !self->dry_run) {
+        BR_TRY(br_loop_check(err));
+        BR_TRY(storage->ops->check_lock(storage, err));
+        BR_TRY(storage->ops->remove(storage, self->names, self->count, err));
+    }
+    self->done->files += self->count;
+    self->done->bytes += self->bytes;
+    self->count = self->bytes = 0;
+    return BR_OK;
+}
+
+static br_status remove_object(pruning *self, const br_object *object, br_error *err) {
+    self->names[self->count++] = object->name;
+    self->bytes += object->size;
+    return self->count == BATCH ? flush(self, err) : BR_OK;
+}
+
+static br_status choose(br_survey *survey, const br_id *ids, size_t count, br_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        br_surveyed_backup *backup = br_survey_find(survey, &ids[i]);
+        if (backup && backup->pinned) return br_fail(err, BR_ARGUMENT, "backup %s is pinned", ids[i].text);
+        if (backup) backup->gone = true;
+    }
+    return BR_OK;
+}
+
+static br_status uncommit(pruning *self, br_error *err) {
+    const br_survey *survey = &self->survey;
+    uint64_t removed = 0;
+    for (size_t i = 0; i < survey->backups.count; i++) {
+        const br_surveyed_backup *backup = &survey->backups.items[i];
+        if (!backup->gone && !backup->result) self->done->unreadable = backup->id;
+        if (!backup->gone) continue;
+        br_object_name name = br_name("%s/" BR_META_NAME, backup->id.text);
+        BR_TRY(remove_object(self, br_listing_find(&survey->listing, name.text), err));
+        removed++;
+        if (self->count == 0) self->done->backups = removed;
+    }
+    BR_TRY(flush(self, err));
+    self->done->backups = removed;
+    return BR_OK;
+}
+
+static bool is_leftover(const br_survey *survey, const char *name) {
+    br_id folder, owner;
+    if (!br_id_parse(name, '/', &folder) || !br_object_owner(strchr(name, '/') + 1, &owner) ||
+        strcmp(folder.text, owner.text) != 0)
+        return false;
+    const br_surveyed_backup *backup = br_survey_find(survey, &folder);
+    return !backup || backup->gone;
+}
+
+static bool is_referred_to(const br_survey *survey, const char *name) {
+    const br_object *object = br_listing_find(&survey->listing, name);
+    return object && survey->referred_to[object - survey->listing.list.items];
+}
+
+/* A descriptor or a mark goes with its object. */
+static bool is_unused_shared(const br_survey *survey, const char *name) {
+    if (!br_starts_with(br_slice_of(name), BR_SHARED_FOLDER "/") || !br_is_shared_name(strchr(name, '/') + 1))
+        return false;
+    const char *dot = strrchr(name, '.');
+    bool companion =
+        dot && (strcmp(dot + 1, BR_DESCRIPTOR_SUFFIX) == 0 || strcmp(dot + 1, BR_DAMAGE_SUFFIX) == 0);
+    return !is_referred_to(survey, name) &&
+           !(companion && is_referred_to(survey, br_name("%.*s", (int)(dot - name), name).text));
+}
+
+static br_status prune(pruning *self, br_repository *repository, const br_id *ids, size_t count,
+                       br_error *err) {
+    br_survey *survey = &self->survey;
+    BR_TRY(br_survey_list(survey, repository, err));
+    BR_TRY(choose(survey, ids, count, err));
+    BR_TRY(br_survey_read(survey, err));
+    BR_TRY(uncommit(self, err));
+    for (size_t i = 0; i < survey->listing.list.count; i++) {
+        const br_object *object = &survey->listing.list.items[i];
+        if (is_leftover(survey, object->name) ||
+            (!*self->done->unreadable.text && is_unused_shared(survey, object->name)))
+            BR_TRY(remove_object(self, object, err));
+    }
+    BR_TRY(flush(self, err));
+    if (self->dry_run) return BR_OK;
+    BR_TRY(repository->storage->ops->check_lock(repository->storage, err));
+    return repository->storage->ops->sweep(repository->storage, BR_DEEP, err);
+}
+
+br_status br_prune(br_repository *repository, const br_id *ids, size_t count, bool dry_run, br_pruned *out,
+                   br_error *err) {
+    *out = (br_pruned){0};
+    pruning self = {.dry_run = dry_run, .done = out};
+    br_status status = prune(&self, repository, ids, count, err);
+    br_survey_free(&self.survey);
+    return status;
+}

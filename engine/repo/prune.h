@@ -1,0 +1,16 @@
+/* Removes backups from a repository, in an order that is safe to stop at any point: each `backupmeta` first,
+ * and then only what no remaining backup refers to. It touches no name that brlua does not give. */
+#pragma once
+
+#include "repo/repository.h"
+
+typedef struct {
+    uint64_t backups, files, bytes;
+    br_id
+        unreadable; /* Of a backup whose references are unknown, so that every shared file stays; or empty. */
+} br_pruned;
+
+/* Unless it is a dry run, the caller holds the exclusive lock. It also clears what failed runs left. `out` is
+ * kept up to date even if it fails. Main thread only. */
+BR_MUST_USE br_status br_prune(br_repository *repository, const br_id *ids, size_t count, bool dry_run,
+                               br_pruned *out, br_error *err);

@@ -1,0 +1,10 @@
+/* The record that lies beside each backup in a repository, so that `list` and `prune` need no key:
+ * { "result": its public result, "objects": { each object's name in the repository: its size } }. */
+#pragma once
+
+#include "repo/catalogue.h"
+#include "repo/names.h"
+
+/* NULL when memory runs out. */
+json_object *br_references_json(const br_catalogue *catalogue, const br_id *id, const char *result,
+                                bool encrypted);

@@ -1,0 +1,123 @@
+#include "repo/repository.h"
+
+#include "base/loop.h"
+#include "repo/record.h"
+
+#define LAYOUT_TEXT "{\"layout\":1}\n"
+
+enum { LAYOUT = 1 };
+
+static br_status check_layout(br_storage *storage, br_error *err) {
+    br_buf text = {0};
+    br_status status = br_storage_get(storage, BR_REPOSITORY_NAME, &text, err);
+    json_object *marker = status == BR_OK ? br_json_parse_object((const char *)text.data) : NULL;
+    int layout = json_object_get_int(json_object_object_get(marker, "layout"));
+    json_object_put(marker);
+    br_buf_free(&text);
+    if (status != BR_OK || layout == LAYOUT) return status;
+    if (layout > LAYOUT)
+        return br_fail(err, BR_UNSUPPORTED, "%s has layout %d, from a newer brlua; upgrade to use it",
+                       storage->url, layout);
+    return br_fail(err, BR_DAMAGED,
+                   "%s/" BR_REPOSITORY_NAME
+                   " is damaged; it should hold {\"layout\":1}. Each backup can still "
+                   "be read with --storage",
+                   storage->url);
+}
+
+static br_status create(br_storage *storage, br_opening opening, br_listing *found, br_error *err) {
+    BR_TRY(br_storage_list(storage, BR_SHALLOW, found, err));
+    br_status refusal = opening == BR_MUST_EXIST ? BR_NOT_FOUND : BR_EXISTS;
+    if (br_listing_find(found, BR_META_NAME))
+        return br_fail(err, refusal, "%s is one backup, not a repository; name it with --storage",
+                       storage->url);
+    if (br_listing_find(found, "CURRENT"))
+        return br_fail(err, refusal, "%s is a database, not a repository", storage->url);
+    if (opening == BR_MUST_EXIST)
+        return br_fail(err, refusal, "%s is no repository; the first backup with --repo makes one",
+                       storage->url);
+    br_status status = br_storage_put(storage, BR_REPOSITORY_NAME, br_slice_of(LAYOUT_TEXT), err);
+    return status == BR_EXISTS ? check_layout(storage, err) : status;
+}
+
+br_status br_repository_open(br_repository *repository, const br_access *access, br_opening opening,
+                             br_error *err) {
+    repository->access =
+        (br_access){.key = access->key, .allow_unauthenticated = access->allow_unauthenticated};
+    BR_TRY(br_storage_open(access->url, access->parameters, &repository->storage, err));
+    br_storage *storage = repository->storage;
+    br_status status = check_layout(storage, err);
+    br_listing found = {0};
+    if (status == BR_NOT_FOUND) status = create(storage, opening, &found, err);
+    br_listing_free(&found);
+    BR_TRY(status);
+    return storage->ops->at(storage, BR_SHARED_FOLDER, &repository->shared, err);
+}
+
+void br_repository_close(br_repository *repository) {
+    br_storage_close(repository->shared);
+    br_storage_close(repository->storage);
+    *repository = (br_repository){0};
+}
+
+br_status br_repository_record_run(br_repository *repository, const br_id *id, const char *result,
+                                   br_error *err) {
+    json_object *shown = br_public_result(result, repository->access.key.size);
+    br_loop_shield();
+    br_status status =
+        br_record_put(repository->storage, br_name(BR_RUNS_FOLDER "/%s.jsonl", id->text).text, shown, err);
+    br_loop_unshield();
+    json_object_put(shown);
+    return status;
+}
+
+typedef struct {
+    br_storage *folder;
+    br_listing listing;
+    json_object **results;
+} run_reading;
+
+static br_status read_run(void *context, size_t index, br_error *err) {
+    run_reading *self = context;
+    const char *name = self->listing.list.items[index].name;
+    br_id id;
+    if (!br_id_parse(name, '.', &id) || strcmp(name, br_name("%s.jsonl", id.text).text) != 0) return BR_OK;
+    br_status status = br_record_get(self->folder, name, &self->results[index], err);
+    if (status != BR_CORRUPT) return status == BR_NOT_FOUND ? BR_OK : status;
+    json_object *stub = self->results[index] = json_object_new_object();
+    bool failed = false;
+    br_json_set(stub, "id", br_json_string(id.text), &failed);
+    br_json_set(stub, "unreadable", br_json_string(err->text), &failed);
+    return failed ? br_fail_memory(err) : BR_OK;
+}
+
+br_status br_repository_read_runs(br_repository *repository, json_object *runs, br_error *err) {
+    run_reading self = {0};
+    BR_TRY(repository->storage->ops->at(repository->storage, BR_RUNS_FOLDER, &self.folder, err));
+    br_status status = br_storage_list(self.folder, BR_SHALLOW, &self.listing, err);
+    size_t count = self.listing.list.count;
+    self.results = calloc(count + 1, sizeof(json_object *));
+    bool starved = !self.results;
+    if (status == BR_OK && !starved) status = br_loop_run(read_run, &self, count, BR_RECORD_READERS, err);
+    for (size_t i = 0; self.results && i < count; i++)
+        if (self.results[i]) br_json_push(runs, self.results[i], &starved);
+    free(self.results);
+    br_listing_free(&self.listing);
+    br_storage_close(self.folder);
+    return status == BR_OK && starved ? br_fail_memory(err) : status;
+}
+
+br_status br_repository_pin(br_repository *repository, const br_id *id, bool pinned, br_error *err) {
+    br_storage *storage = repository->storage;
+    BR_TRY(storage->ops->lock(storage, BR_LOCK_SHARED, err));
+    br_file *meta;
+    br_status status = storage->ops->open(storage, br_name("%s/" BR_META_NAME, id->text).text, &meta, err);
+    br_file_close(meta);
+    if (status == BR_NOT_FOUND)
+        return br_fail(err, BR_NOT_FOUND, "%s has no backup %s", storage->url, id->text);
+    BR_TRY(status);
+    br_object_name name = br_name("%s/%s", id->text, br_own_name(id, BR_PIN_SUFFIX).text);
+    if (!pinned) return br_storage_remove(storage, name.text, err);
+    status = br_storage_put(storage, name.text, br_slice_of("prune keeps this backup\n"), err);
+    return status == BR_EXISTS ? BR_OK : status;
+}

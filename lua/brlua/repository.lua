@@ -1,0 +1,256 @@
+-- A repository: its backups, its history, and which backup is the latest.
+local access = require("brlua.access")
+local errors = require("brlua.errors")
+local json = require("brlua.json")
+local log = require("brlua.log")
+local native = require("brlua.native")
+local options = require("brlua.options")
+local recorded = require("brlua.recorded")
+local source = require("brlua.source")
+local text = require("brlua.text")
+local time = require("brlua.tools.time")
+
+---A backup's result as its repository lists it. `custom` and `families` are read from the backup when first used.
+---@class brlua.ListedBackup: brlua.Result
+---@field pinned boolean
+---@field committed_at string by the storage's clock
+---@field damaged? string what is wrong with it
+---@field unreadable? string why nothing but its id is known
+
+---@class brlua.Query
+---@field series? string
+---@field job? string
+---@field since? string|number a time, or a duration back from now
+---@field before? string|number
+
+---@class brlua.Repo
+---@field url string
+---@field package given string the URL with its parameters
+---@field package options table those of `access.schema`
+local Repo = { __name = "brlua.Repo" }
+Repo.__index = Repo
+
+local repository = {}
+
+---Clocks that differ by less are taken to agree.
+repository.CLOCK_TOLERANCE = 600
+
+repository.moment = options.rule('a time such as "2026-12-25T04:00:00Z", or a duration such as "7d"', function(value)
+  if type(value) == "number" then return value end
+  local ago = type(value) == "string" and not tonumber(value) and options.duration(value)
+  if ago then return time.now() - ago end
+  local parsed, seconds = pcall(time.parse, value)
+  return parsed and seconds or nil
+end)
+
+---@type brlua.Schema
+repository.query_schema =
+  { series = options.text, job = options.text, since = repository.moment, before = repository.moment }
+
+---Nothing is touched until it is used. The first backup makes it.
+---@param url string
+---@param given? brlua.AccessOptions
+---@return brlua.Repo
+function repository.open(url, given)
+  url = options.value("br.repo: the URL", url, options.text)
+  local checked = options.check("br.repo", given, access.schema)
+  return setmetatable({ url = native.storage_url(url), given = url, options = checked }, Repo)
+end
+
+repository.rule = options.rule("a URL, or what br.repo returned", function(value)
+  return getmetatable(value) == Repo and value or (options.text(value))
+end)
+
+---The repository that the option `repo` names, reached as the options beside it say.
+---@param checked table
+---@return brlua.Repo
+function repository.named_in(checked)
+  local repo = checked.repo
+  if type(repo) == "string" then return repository.open(repo, access.among(checked)) end
+  return repository.open(repo.given, options.join(repo.options, access.among(checked)))
+end
+
+---Internal.
+---@return brlua.Access
+function Repo:access()
+  return options.join(access.of(self.given, self.options), { in_repository = true })
+end
+
+---A new handle of the engine's. Unless it is to `create` the repository, it raises if there is none. Internal.
+---@param create? boolean
+---@return brlua.native.Repository
+function Repo:connect(create)
+  if native.in_callback() then
+    errors.raise("argument", "a repository cannot be used from filter, map or another callback of an operation")
+  end
+  return native.open_repository(self:access(), create)
+end
+
+---@param self brlua.Repo
+---@return brlua.native.Repository?
+local function connect_if_present(self)
+  self:access()
+  local connected, handle = pcall(self.connect, self)
+  if connected then return handle end
+  if errors.from(handle).kind ~= "not_found" then error(handle, 0) end
+end
+
+---When a backup or a run began, in Unix seconds. Where the host's clock ran ahead of the storage's, by the latter.
+---@param result brlua.Result|brlua.ListedBackup
+---@return number
+function repository.time_of(result)
+  local from_id = ("%s-%s-%sT%s:%s:%sZ"):format(result.id:match("^(....)(..)(..)T(..)(..)(..)"))
+  local valid, started = pcall(time.parse, result.started_at or from_id)
+  local committed = result.committed_at and time.parse(result.committed_at)
+  if not valid then return committed or 0 end
+  return committed and started > committed + repository.CLOCK_TOLERANCE and committed or started
+end
+
+---Newest first.
+---@generic T
+---@param results T[]
+---@param query table checked
+---@return T[]
+local function select_results(results, query)
+  local chosen, times = json.array(), {}
+  for _, result in ipairs(results) do
+    local at = repository.time_of(result)
+    local named = result.unreadable
+      or (query.series or result.series) == result.series and (query.job or result.job) == result.job
+    if named and at >= (query.since or at) and at < (query.before or math.huge) then
+      table.insert(chosen, result)
+      times[result] = at
+    end
+  end
+  table.sort(chosen, function(a, b)
+    if times[a] ~= times[b] then return times[a] > times[b] end
+    return a.id > b.id
+  end)
+  return chosen
+end
+
+---@param self brlua.Repo
+---@param result table from a record that matched its hash
+---@return brlua.Result
+local function checked_shape(self, result)
+  return recorded.result(json.encode(result), ("the record of %s in %s"):format(result.id, self.url))
+end
+
+local PRIVATE_MEMBERS = { custom = true, families = true }
+
+---All backups, through a handle that the caller may have locked. Internal.
+---@param handle brlua.native.Repository
+---@param query? table checked
+---@return brlua.ListedBackup[]
+function Repo:survey(handle, query)
+  local lazy = {}
+  function lazy.__index(result, member)
+    if not PRIVATE_MEMBERS[member] then return nil end
+    local stored <close> = self:load(result.id)
+    for name in pairs(PRIVATE_MEMBERS) do result[name] = stored.result[name] end
+    return rawget(result, member)
+  end
+  local listed = {}
+  for index, entry in ipairs(json.decode(handle:backups())) do
+    local result = entry.result and checked_shape(self, entry.result) or { id = entry.id } --[[@as table]]
+    result.pinned, result.damaged, result.unreadable = entry.pinned, entry.damaged, entry.unreadable
+    result.committed_at, result.storage = time.format(entry.committed_at), self.url:gsub("/$", "") .. "/" .. entry.id
+    listed[index] = setmetatable(result, lazy)
+  end
+  return select_results(listed, query or {})
+end
+
+---Its backups, newest first, damaged ones too. It needs no key.
+---@param query? brlua.Query
+---@return brlua.ListedBackup[]
+function Repo:list(query)
+  local checked = options.check("repo:list", query, repository.query_schema)
+  local handle <close> = connect_if_present(self)
+  return handle and self:survey(handle, checked) or json.array()
+end
+
+---The results of all operations on it, newest first, failures too. They hold no `custom` and no key's bytes.
+---@param query? brlua.Query
+---@return brlua.Result[]
+function Repo:runs(query)
+  local checked = options.check("repo:runs", query, repository.query_schema)
+  local handle <close> = connect_if_present(self)
+  if not handle then return json.array() end
+  local runs, known = {}, {}
+  for _, result in ipairs(json.decode(handle:runs())) do
+    if result.unreadable then log.warn("a run is left out: %s", result.unreadable) end
+    if not result.unreadable then runs[#runs + 1], known[result.id] = checked_shape(self, result), true end
+  end
+  -- A run that was killed just after its commit left only its backup.
+  for _, entry in ipairs(json.decode(handle:backups())) do
+    if entry.result and not known[entry.id] then table.insert(runs, checked_shape(self, entry.result)) end
+  end
+  return select_results(runs, checked)
+end
+
+---@param self brlua.Repo
+---@param listed brlua.ListedBackup[]
+local function require_one_series(self, listed)
+  local newest, lines = {}, {}
+  for _, result in ipairs(listed) do
+    if result.series then newest[result.series] = newest[result.series] or result end
+  end
+  for _, name in ipairs(text.sorted_keys(newest)) do
+    table.insert(lines, ("%s (%s)"):format(name, newest[name].source or "no source"))
+  end
+  if #lines > 1 then
+    errors.raise("argument", "%s holds %d series; choose one with --series: %s", self.url, #lines,
+      table.concat(lines, ", "))
+  end
+end
+
+---The newest good backup, or nil. Raises if the query leaves several series.
+---@param query? brlua.Query
+---@return brlua.ListedBackup?
+function Repo:latest(query)
+  local listed, horizon = self:list(query), time.now() + repository.CLOCK_TOLERANCE
+  require_one_series(self, listed)
+  for _, result in ipairs(listed) do
+    local flaw = result.damaged or result.unreadable
+      or repository.time_of(result) > horizon and "it is dated in the future, so some clock is wrong"
+    if not flaw then return result end
+    log.warn("backup %s does not count as the latest: %s", result.id, flaw)
+  end
+end
+
+---@param backup string|brlua.Result
+---@param caller string
+---@return string
+local function id_of(backup, caller)
+  return options.value(caller .. ": the id", type(backup) == "table" and backup.id or backup, options.text)
+end
+
+---Opens one of its backups.
+---@param backup string|brlua.Result its id, or its result
+---@param given? brlua.LoadOptions
+---@return brlua.StoredBackup
+function Repo:load(backup, given)
+  local checked = options.join(self.options, options.check("repo:load", given, source.load_schema))
+  return source.load_checked(self.given, checked, id_of(backup, "repo:load"))
+end
+
+---Keeps a backup from being pruned.
+---@param backup string|brlua.Result
+function Repo:pin(backup)
+  local handle <close> = self:connect()
+  handle:pin(id_of(backup, "repo:pin"), true)
+end
+
+---@param backup string|brlua.Result
+function Repo:unpin(backup)
+  local handle <close> = self:connect()
+  handle:pin(id_of(backup, "repo:unpin"), false)
+end
+
+options.require_colon(Repo, "repo")
+
+function Repo:__tostring()
+  return self.url
+end
+
+return repository
