@@ -1,7 +1,6 @@
 #include "db/tikv/cluster.h"
 
 #include "base/text.h"
-#include "net/grpc_exchange.h"
 #include "net/http.h"
 
 #include <errno.h>

@@ -24,6 +24,7 @@ br_flags.list = {
   { names = "--use-checkpoint", help = "a run that failed starts over" },
   { names = "--use-backupmeta-v2", help = "brlua writes version 1, which every BR reads" },
   { names = "--online", help = "brlua never switches stores to import mode" },
+  { names = "-c --send-credentials-to-tikv", help = "the stores do not read the storage in a restore" },
   { names = "--checksum-concurrency", value = "N", help = "it follows --concurrency" },
   { names = "--table-concurrency", value = "N", help = TUNING },
   { names = "--switch-mode-interval", value = "TIME", help = TUNING },

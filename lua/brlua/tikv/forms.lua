@@ -1,5 +1,8 @@
 -- BR's own forms of the commands: `backup full`, `restore raw` and the rest.
+local access = require("brlua.access")
+local backup = require("brlua.backup")
 local br_flags = require("brlua.tikv.br_flags")
+local choice = require("brlua.choice")
 local errors = require("brlua.errors")
 local flags = require("brlua.cli.flags")
 local jobs = require("brlua.jobs")
@@ -7,7 +10,6 @@ local native = require("brlua.native")
 local options = require("brlua.options")
 local selection = require("brlua.selection")
 local stock_br = require("brlua.tikv.stock_br")
-local storage = require("brlua.storage")
 local table_filter = require("brlua.tikv.table_filter")
 local tikv = require("brlua.databases.tikv")
 local tls = require("brlua.tls")
@@ -19,7 +21,12 @@ local RESTORE_WORKERS = 16
 ---@type table<string, brlua.Flag>
 local FLAG = {
   pd = { names = "-u --pd", value = "HOST:PORT", repeats = true, help = "PD's addresses; else " .. DEFAULT_PD .. "." },
-  storage = { names = "-s --storage", value = "URL", required = true, help = "A place that all stores can write to." },
+  storage = { names = "-s --storage", value = "URL", help = "A new directory that all stores can write to." },
+  repo = { names = "--repo", value = "URL", help = "Instead, a repository of many backups." },
+  credentials = {
+    names = "-c --send-credentials-to-tikv",
+    help = "With =false, the stores use their own credentials for the storage.",
+  },
   series = { names = "--series", value = "NAME", help = "The series to record, instead of a derived name." },
   compression = { names = "--compression", value = "CODEC", help = "zstd (the default), lz4 or snappy." },
   level = { names = "--compression-level", value = "N", help = "Of zstd." },
@@ -69,13 +76,15 @@ end
 ---@param form { description: string, example: string, flags: brlua.Flag[], fixed: table }
 ---@return brlua.Command
 local function command(operation, form)
-  local member = operation == "backup" and "source" or "target"
+  local member, check = "source", backup.check_combination
+  if operation == "restore" then member, check = "target", choice.check end
   return {
     summary = form.description,
     description = form.description,
     example = ("brlua %s %s"):format(operation, form.example),
-    flags = flags.join(pick("pd"), form.flags, tikv.connection_flags, storage.flags, br_flags.list),
+    flags = flags.join(pick("pd"), form.flags, tikv.connection_flags, br_flags.list),
     schema = function(given)
+      check(given)
       given.format = given.format or form.fixed.format
       local from, to = selection.bounds(given)
       if to ~= "" and from == to then errors.raise("usage", "the range is empty: --end must come after --start") end
@@ -88,7 +97,10 @@ local function command(operation, form)
   }
 end
 
-local DESTINATION = pick("storage", "series", "compression", "level", "ratelimit", "streams", "checksum")
+local DESTINATION = flags.join(
+  pick("storage", "repo", "series", "compression", "level", "ratelimit", "streams", "checksum", "credentials"),
+  access.flags
+)
 local MOMENT = pick("backupts", "timeago", "lastbackupts", "gcttl")
 local PLACES = " --pd pd-1:2379 --storage s3://backups/monday"
 
@@ -144,10 +156,15 @@ local function referral(name, own)
     summary = description,
     description = description,
     example = ("brlua restore %s%s"):format(name, PLACES),
-    flags = flags.join(pick("pd"), flags.stored, passed, pick("checksum", "writers"), storage.flags, br_flags.list),
-    schema = ANYTHING,
+    flags = flags.join(pick("pd"), choice.flags_with(passed, pick("checksum", "writers")), br_flags.list),
+    schema = choice.command_schema(ANYTHING),
     run = function(given)
-      local words = { name, "--pd", addresses(given), "--storage", native.storage_url(given.storage) }
+      local url = given.storage and native.storage_url(given.storage)
+      if not url then
+        local stored <close> = choice.open(given)
+        url = stored:info().url
+      end
+      local words = { name, "--pd", addresses(given), "--storage", url }
       for _, flag in ipairs(passed) do
         local long = flag.names:match("%-%-%S+")
         local values = given[flag.option or long:sub(3):gsub("-", "_")]
@@ -164,8 +181,7 @@ local restore_forms = {
   raw = command("restore", {
     description = "Writes the raw pairs of a backup into a TiKV cluster, with their TTLs. No key is deleted.",
     example = "raw" .. PLACES,
-    flags = flags.join(
-      flags.stored,
+    flags = choice.flags_with(
       range_flags(FLAG.restore_cf),
       pick("existing", "dry_run", "writers", "checksum", "keyspace")
     ),
