@@ -126,7 +126,7 @@ static br_status want_family(session *self, const char *name, br_error *err) {
 static br_status configure(session *self, const char *path, const br_rocksdb *existing, br_error *err) {
     self->defaults = rocksdb_options_create();
     self->options = rocksdb_options_create();
-    const char *changes = "create_if_missing=true;error_if_exists=true;create_missing_column_families=true";
+    const char *changes = "create_if_missing=true;create_missing_column_families=true";
     if (existing) {
         BR_TRY(load_options(&self->saved, path, err));
         changes = "create_if_missing=false;error_if_exists=false;create_missing_column_families=true;"
