@@ -181,6 +181,7 @@ static br_status confirm_object(void *context, const br_hashed_object *object, b
 }
 
 static br_status confirm_objects(br_destination *destination, const br_catalogue *catalogue, br_error *err) {
+    if (destination->storage->discards) return BR_OK;
     confirmation self = {.destination = destination};
     br_status status = br_storage_list(destination->storage, BR_SHALLOW, &self.own, err);
     if (status == BR_OK) status = br_catalogue_visit(catalogue, confirm_object, &self, err);
