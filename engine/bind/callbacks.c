@@ -1,6 +1,7 @@
 #include "bind/callbacks.h"
 
 #include "base/text.h"
+#include "bind/allocator.h"
 #include "bind/bind.h"
 
 /* Never a number, which Lua would turn into text behind the policy's back. */
@@ -41,6 +42,7 @@ static void push_steps(lua_State *L, int steps) {
 
 static int run_transform(lua_State *L) {
     const transform_call *call = lua_touserdata(L, 1);
+    br_lua_recycle_memory(L);
     br_lua_recall(L, call->steps);
     int steps = lua_gettop(L), family = steps + 1;
     lua_getfield(L, steps, "cf");

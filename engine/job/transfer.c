@@ -2,7 +2,9 @@
 
 #include "base/loop.h"
 
-/* Below this, a piece costs more in files and syncs than it gains. */
+/* A piece costs a file and its syncs. One below the first size is worth that only to a worker that would
+ * otherwise have none, and one below the second never. */
+#define SMALL_PIECE (4 * BR_MIB)
 #define SMALLEST_PIECE (1 * BR_MIB)
 
 typedef struct {
@@ -14,7 +16,8 @@ typedef struct {
 static uint64_t next_piece_weight(const planner *self) {
     uint64_t workers = self->transfer->workers;
     if (workers == 1) return self->piece_limit;
-    uint64_t smallest = BR_MAX(self->transfer->weight / (32 * workers), SMALLEST_PIECE);
+    uint64_t even = self->transfer->weight / workers;
+    uint64_t smallest = BR_MAX(BR_MAX(even / 32, BR_MIN(even, SMALL_PIECE)), SMALLEST_PIECE);
     uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest);
     return BR_MIN(share, self->piece_limit);
 }

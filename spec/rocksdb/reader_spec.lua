@@ -1,3 +1,4 @@
+local br = require("brlua")
 local brlua = require("spec.support.brlua")
 local cases = require("spec.support.reader_cases")
 local expect = require("spec.support.expect")
@@ -24,10 +25,32 @@ describe("the RocksDB reader", function()
       for key = 1, KEYS do entries[key] = "\2" .. string.pack("s1s1", ("%04d"):format(key), string.pack("<I8", key)) end
       for _ = 1, ROUNDS do db:write_encoded(table.concat(entries), KEYS) end
     end)
-    local backup <close> = require("brlua").load((fixtures.backup({ source = dir, concurrency = 4 })))
+    local backup <close> = br.load((fixtures.backup({ source = dir, concurrency = 4 })))
     local found = fixtures.collect(backup:scan_range())
     assert.equal(KEYS, #found)
     for key, pair in ipairs(found) do assert.same({ ("%04d"):format(key), string.pack("<I8", key * ROUNDS) }, pair) end
+  end)
+
+  it("survives a flipped bit in each byte of a table that has no checksums", function()
+    for _, index_type in ipairs({ "kTwoLevelIndexSearch", "kBinarySearchWithFirstKey" }) do
+      local format = { checksum = "kNoChecksum", block_size = 300, index_type = index_type }
+      local dir = cases.written({ compression = "kNoCompression", block_based_table_factory = format }, function(db)
+        for key = 1, 30 do db:put("key" .. key, ("v"):rep(key % 7 == 0 and 130 or key)) end
+        db:delete_range("key2", "key22")
+        db:flush()
+      end)
+      local path, refused = fixtures.tables(dir)[1], 0
+      for offset = 0, #shell.read_file(path) - 1 do
+        fixtures.flip(path, offset)
+        local read, err = pcall(cases.scan, dir)
+        fixtures.flip(path, offset)
+        if not read then
+          assert.is_true(err.kind == "corrupt" or err.kind == "unsupported", tostring(err))
+          refused = refused + 1
+        end
+      end
+      assert.is_true(refused > 50)
+    end
   end)
 
   describe("with many tables", function()

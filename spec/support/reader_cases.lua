@@ -28,12 +28,20 @@ function cases.scan(dir, options)
   return fixtures.collect(source:scan_range({ cf = "default" }))
 end
 
----A backup by scan fails with this text and a pointer to file mode, and leaves no backupmeta.
+---@return string target
+local function through_file_mode(source)
+  local target = fixtures.path("restored")
+  br.restore({ storage = fixtures.backup({ source = source, mode = "file" }), target = target })
+  return target
+end
+
+---A backup by scan fails with this text and leaves no backupmeta. It points to file mode, which works.
 function cases.refused(dir, text)
   local storage = fixtures.path()
   local err = expect.raises("unsupported", text, br.backup, { source = dir, storage = storage })
   expect.contains("--mode file", err.message)
   assert.is_false(shell.exists(storage .. "/backupmeta"))
+  expect.raises("unsupported", text, cases.scan, through_file_mode(dir))
 end
 
 local function merge_in_tables_and_log(db)
@@ -115,7 +123,7 @@ function cases.places(tool)
     local dir = cases.written(options, function(db)
       for _, value in ipairs({ "old", "older" }) do
         db:put("a", value)
-        db:put("c", value)
+        db:put(("c"):rep(40000), value) -- As a table's bound, it spreads an edit over blocks of the MANIFEST.
         db:flush()
       end
       db:settle()
@@ -126,23 +134,29 @@ function cases.places(tool)
     expect.raises("not_found", "--db-path", br.open, dir)
     options.wal_dir = dir
     compare.database(dir, options, { db_path = { first, last } })
+
+    local source <close> = br.open(dir, { db_path = { first, last } })
+    local target, expected = through_file_mode(source), rocks.dump(dir, options)
+    for _, old in ipairs({ dir, first, last }) do shell.remove(old) end
+    assert.same(expected, rocks.dump(target, { tool = tool }))
   end)
 end
 
----Snapshots of a busy writer restore with its invariant intact, and hold all that it had acknowledged.
+---Backups of a busy writer, in both modes, restore with its invariant intact and all that it had acknowledged.
 ---@param options spec.rocks.Options
 ---@param count integer
 function cases.survives_busy_writer(options, count)
   local dir = fixtures.path("busy")
   local writer <close> = rocks.busy(dir, options)
   local acknowledged = 0
-  for _ = 1, count do
+  for round = 1, count do
     acknowledged = shell.wait_until("more writes", function()
       local counter = writer:counter()
       return counter > acknowledged and counter
     end)
     local target = fixtures.path()
-    br.restore({ storage = fixtures.backup({ source = dir }), target = target })
+    local storage = fixtures.backup({ source = dir, mode = round % 2 == 0 and "file" or "scan" })
+    br.restore({ storage = storage, target = target })
     assert.is_true(rocks.check(target, { tool = options.tool }) >= acknowledged)
   end
 end

@@ -64,6 +64,11 @@ static void take_unique_id(br_decoder *field, br_table_note *table) {
     if (table->has_unique_id) memcpy(table->unique_id, field->at, sizeof table->unique_id);
 }
 
+static br_status take_path_id(br_decoder *in, br_edit *edit, br_error *err) {
+    const uint8_t *place = in->at;
+    return br_take8(in) == 0 || BR_PUSH(&edit->path_ids, place) ? BR_OK : br_fail_memory(err);
+}
+
 static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note *table, br_error *err) {
     for (uint64_t tag; (tag = br_take_varint(in)) != TABLE_END && !in->failed;) {
         br_decoder field = br_decode(br_take_string(in));
@@ -75,7 +80,9 @@ static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note 
             table->epoch = br_take_varint(&field);
         else if (tag == UNIQUE_ID)
             take_unique_id(&field, table);
-        else if (tag & VITAL && tag != PATH_ID)
+        else if (tag == PATH_ID)
+            BR_TRY(take_path_id(&field, edit, err));
+        else if (tag & VITAL)
             return refuse_field("a table", tag, err);
         if (field.failed) in->failed = true;
     }
@@ -85,7 +92,7 @@ static br_status take_table_fields(br_decoder *in, br_edit *edit, br_table_note 
 static br_status take_table(br_decoder *in, uint64_t tag, br_edit *edit, br_error *err) {
     br_table_note table = {.level = br_take_varint(in)};
     table.number = br_take_varint(in);
-    if (tag == ADD_TABLE_3) br_take_varint(in); /* Its path id: tables are found by name. */
+    if (tag == ADD_TABLE_3) BR_TRY(take_path_id(in, edit, err));
     table.size = br_take_varint(in);
     table.smallest = take_bound(in);
     table.largest = take_bound(in);
@@ -208,6 +215,7 @@ br_status br_edit_decode(br_slice record, br_edit *edit, br_error *err) {
 void br_edit_free(br_edit *edit) {
     free(edit->removed_tables.items);
     free(edit->tables.items);
+    free(edit->path_ids.items);
     free(edit->blobs.items);
     free(edit->garbage.items);
     free(edit->wals.items);

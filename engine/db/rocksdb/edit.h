@@ -35,6 +35,7 @@ typedef struct {
 
     br_numbers removed_tables;
     BR_LIST(br_table_note) tables;
+    BR_LIST(const uint8_t *) path_ids; /* The bytes that put a table in another than the first of db_paths. */
     BR_LIST(br_blob_note) blobs, garbage;
     BR_LIST(br_wal_note) wals;
 } br_edit;

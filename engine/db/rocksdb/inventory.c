@@ -73,7 +73,10 @@ static br_status add_manifest(br_rocksdb *database, br_source_files *out, br_err
     const br_manifest *manifest = &database->snapshot.manifest;
     br_file_name name = br_name_file(BR_MANIFEST_FILE, manifest->number);
     manifest->log.file->size = manifest->applied_size;
-    BR_TRY(add(out, name.text, (br_source_file){.file = manifest->log.file}, err));
+    if (manifest->has_path_ids && !database->portable_manifest)
+        BR_TRY(br_manifest_without_paths(manifest, &database->portable_manifest, err));
+    br_file *file = manifest->has_path_ids ? database->portable_manifest : manifest->log.file;
+    BR_TRY(add(out, name.text, (br_source_file){.file = file}, err));
     if (!database->current) {
         br_buf text = {0};
         br_buf_append(&text, br_slice_of(name.text));

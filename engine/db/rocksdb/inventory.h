@@ -1,6 +1,5 @@
 /* Lists a snapshot's files as a restore must write them: logs cut after their last whole record, and nothing
- * that points back at the source's directories. Tables keep their path ids, since RocksDB looks for a table
- * in the last of the paths that it is given when there are too few. */
+ * that points back at the source's directories. */
 #pragma once
 
 #include "db/rocksdb/source.h"

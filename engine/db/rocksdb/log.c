@@ -175,6 +175,23 @@ br_status br_log_is_recyclable(br_file *file, bool *recyclable, br_error *err) {
     return BR_OK;
 }
 
+void br_log_append(br_buf *log, br_slice record) {
+    br_decoder rest = br_decode(record);
+    for (bool first = true; first || rest.left; first = false) {
+        while (room_in_block(log->size) < HEADER_SIZE && !log->failed) br_buf_put(log, 0);
+        br_slice payload = br_take(&rest, BR_MIN(rest.left, room_in_block(log->size) - HEADER_SIZE));
+        uint8_t type = first ? (rest.left ? FIRST : WHOLE) : (rest.left ? MIDDLE : LAST);
+        uint8_t header[HEADER_SIZE] = {[4] = (uint8_t)payload.size, (uint8_t)(payload.size >> 8), type};
+        size_t start = log->size;
+        br_buf_append(log, (br_slice){header, sizeof header});
+        br_buf_append(log, payload);
+        if (log->failed) return;
+        uint32_t checksum =
+            htole32(br_masked_crc32c((br_slice){log->data + start + CHECKED_FROM, 1 + payload.size}));
+        memcpy(log->data + start, &checksum, sizeof checksum);
+    }
+}
+
 void br_log_free(br_log *log) {
     br_buf_free(&log->window);
     br_buf_free(&log->joined);

@@ -25,3 +25,6 @@ BR_MUST_USE br_status br_log_next(br_log *log, br_slice *record, bool *found, br
 /* Whether a WAL starts as one that RocksDB may later overwrite in place. */
 BR_MUST_USE br_status br_log_is_recyclable(br_file *file, bool *recyclable, br_error *err);
 void br_log_free(br_log *log);
+
+/* Adds a record to a log that is being built in memory. */
+void br_log_append(br_buf *log, br_slice record);

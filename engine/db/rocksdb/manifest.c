@@ -129,6 +129,7 @@ static br_status apply_tracking(br_manifest *manifest, const br_edit *edit, br_e
 }
 
 static br_status apply(br_manifest *manifest, const br_edit *edit, br_error *err) {
+    if (edit->path_ids.count) manifest->has_path_ids = true;
     manifest->has_log_number |= edit->has_log_number;
     manifest->has_next_file |= edit->has_next_file;
     manifest->has_last_sequence |= edit->has_last_sequence;
@@ -226,6 +227,33 @@ br_status br_manifest_open(br_manifest *manifest, br_folder folder, uint64_t num
     BR_TRY(br_folder_open(folder, br_name_file(BR_MANIFEST_FILE, number).text, &manifest->log.file, err));
     manifest->number = number;
     return create_family(manifest, 0, br_slice_of("default"), err);
+}
+
+static br_status append_without_paths(br_slice record, br_buf *scratch, br_buf *out, br_error *err) {
+    br_buf_assign(scratch, record);
+    BR_TRY(br_buf_check(scratch, err));
+    br_edit edit;
+    br_status status = br_edit_decode(record, &edit, err);
+    for (size_t i = 0; i < edit.path_ids.count; i++) scratch->data[edit.path_ids.items[i] - record.data] = 0;
+    br_edit_free(&edit);
+    br_log_append(out, br_buf_slice(scratch));
+    return status;
+}
+
+br_status br_manifest_without_paths(const br_manifest *manifest, br_file **out, br_error *err) {
+    br_log log = {.file = manifest->log.file};
+    br_buf bytes = {0}, scratch = {0};
+    br_status status = BR_OK;
+    for (bool found = true; status == BR_OK && found;) {
+        br_slice record;
+        status = br_log_next(&log, &record, &found, err);
+        if (status == BR_OK && found) status = append_without_paths(record, &scratch, &bytes, err);
+    }
+    if (status == BR_OK) status = br_file_of_bytes(&bytes, out, err);
+    br_buf_free(&bytes);
+    br_buf_free(&scratch);
+    br_log_free(&log);
+    return status;
 }
 
 void br_manifest_close(br_manifest *manifest) {

@@ -37,6 +37,7 @@ typedef struct {
     BR_LIST(br_wal_note) tracked_wals;
     br_numbers ingested_sequences; /* Of every table ever added that has only one. */
     uint64_t last_sequence, min_log_to_keep;
+    bool has_path_ids;
     uint64_t applied_size; /* The file up to the last edit that has taken effect. */
 
     br_log log;
@@ -51,6 +52,8 @@ BR_MUST_USE br_status br_manifest_open(br_manifest *manifest, br_folder folder, 
                                        br_error *err);
 /* Applies the edits that it has not seen, up to the size of `log.file`. */
 BR_MUST_USE br_status br_manifest_catch_up(br_manifest *manifest, br_error *err);
+/* A copy of `log.file` that puts every table in the database's own directory. */
+BR_MUST_USE br_status br_manifest_without_paths(const br_manifest *manifest, br_file **out, br_error *err);
 void br_manifest_close(br_manifest *manifest);
 
 /* NULL if there is none. The family may be a dropped one. */

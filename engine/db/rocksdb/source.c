@@ -61,6 +61,7 @@ static void destroy(br_source *source) {
     for (size_t i = 0; i < self->tree_count; i++) br_tree_free(&self->trees[i]);
     free(self->trees);
     br_file_close(self->current);
+    br_file_close(self->portable_manifest);
     br_file_close(self->portable_options);
     br_unflushed_free(&self->unflushed);
     br_snapshot_free(&self->snapshot);

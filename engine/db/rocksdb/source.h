@@ -14,7 +14,7 @@ typedef struct {
     br_tree *trees; /* One for each of base.families. */
     size_t tree_count;
     bool is_backup;
-    br_file *current, *portable_options; /* Made for a list of its files. */
+    br_file *current, *portable_options, *portable_manifest; /* Made for a list of its files. */
 } br_rocksdb;
 
 /* Release it through `base`. */

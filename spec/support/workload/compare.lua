@@ -58,7 +58,17 @@ local function compare_round_trip(source, expected, work, tool, random)
   assert.same(expected, rocks.dump(target, { tool = tool }), "the restore")
 end
 
----Scans, ranges and lookups of a random database; then its backup, restored and read by the same library.
+local function compare_file_mode(expected, reversed, work, tool, random)
+  local storage, target = work .. "/files", work .. "/files-restored"
+  br.backup({ source = work .. "/db", storage = storage, mode = "file" })
+  local stored <close> = br.load(storage)
+  compare_source(stored, expected, reversed, random)
+  br.restore({ storage = storage, target = target })
+  assert.same(expected, rocks.dump(target, { tool = tool, wal_recovery_mode = "kAbsoluteConsistency" }), "its files")
+end
+
+---Scans, ranges and lookups of a random database; then its backups in both modes, restored and read by the same
+---library.
 ---@param seed integer
 ---@param tool string one of `rocks.tools`
 function compare.seed(seed, tool)
@@ -69,6 +79,7 @@ function compare.seed(seed, tool)
     local source <close> = br.open(work .. "/db")
     local ordinary = compare_source(source, expected, reversed, random)
     if #ordinary == #expected then compare_round_trip(source, expected, work, tool, random) end
+    compare_file_mode(expected, reversed, work, tool, random)
   end)
   shell.remove(work)
   if not passed then error(("%s\n%s"):format(problem, description), 0) end
