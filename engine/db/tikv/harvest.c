@@ -55,8 +55,9 @@ static br_status add_file(br_harvest *self, const Backup__File *given, br_range 
     bool is_raw = br_view_is_raw(self->plan->view), is_write = strcmp(given->cf, "write") == 0;
     if (!br_range_covers(extent, file.range) || br_range_is_empty(file.range) ||
         !(is_raw || is_write || strcmp(given->cf, "default") == 0))
-        return br_fail(err, BR_CORRUPT, "the file %s does not belong to the range that it came with",
-                       br_quote(br_slice_of(file.name)).text);
+        return br_fail(err, BR_CORRUPT, "it gave a file of family %s from %s to %s as part of %s to %s",
+                       br_quote(br_slice_of(given->cf)).text, br_quote(file.range.from).text,
+                       br_quote(file.range.to).text, br_quote(extent.from).text, br_quote(extent.to).text);
     file.cf = is_raw ? NULL : is_write ? "write" : "default";
     file.start_version = self->plan->since;
     file.end_version = self->plan->view->timestamp;
