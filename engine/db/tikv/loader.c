@@ -57,7 +57,6 @@ static br_status put_some(loader *self, size_t *next, br_error *err) {
     br_route *route = &self->route;
     Tikv__PutRequest request = TIKV__PUT_REQUEST__INIT;
     request.context = &route->context;
-    request.cf = (char *)self->view->cf;
     request.pairs = self->pointers;
     request.ttls = self->ttls;
     do {
@@ -123,12 +122,10 @@ static br_range extent_of(loader *self, const br_batch *batch) {
 static br_status check_pairs(loader *self, br_error *err) {
     br_range extent = extent_of(self, self->wire);
     BR_TRY(br_buf_check(&self->key, err));
-    if (!*self->view->cf) {
-        br_totals written = {0}, held;
-        br_totals_count(&written, self->wire, 0, self->wire->count);
-        BR_TRY(br_view_checksum(self->view, extent, &held, err));
-        if (br_totals_match(written, held)) return BR_OK;
-    }
+    br_totals written = {0}, held;
+    br_totals_count(&written, self->wire, 0, self->wire->count);
+    BR_TRY(br_view_checksum(self->view, extent, &held, err));
+    if (br_totals_match(written, held)) return BR_OK;
     comparison progress = {self, 0};
     BR_TRY(br_view_each(self->view, extent_of(self, &self->plain), compare_pair, &progress, err));
     return pass_missing(&progress, (br_slice){0}, err);

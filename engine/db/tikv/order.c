@@ -27,10 +27,10 @@ static br_status set_backend(br_store_order *order, const br_parameters *storage
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(&store__backend__descriptor, scheme ? scheme : "");
     if (!field) return br_fail(err, BR_UNSUPPORTED, "TiKV's stores cannot write to this kind of storage");
-    if (br_parameter(storage, "encryption-key"))
+    if (br_parameter(storage, "encryption-key") || br_parameter(storage, "encryption-scope"))
         return br_fail(err, BR_UNSUPPORTED,
-                       "brlua cannot pass Azure's encryption-key on to the stores; use encryption-scope or "
-                       "--crypter.method");
+                       "brlua cannot pass Azure's encryption key or scope on to the stores; give the "
+                       "container a default scope, or use --crypter.method");
     protobuf_c_message_init(field->descriptor, &order->place);
     fill_place(&order->place.base, storage);
     store__backend__init(&order->backend);

@@ -101,6 +101,18 @@ static br_status choose_kind(source *self, const br_parameters *parameters, br_e
     return BR_OK;
 }
 
+/* Only API V1 lets raw pairs into the families that transactions use. */
+static br_status choose_family(source *self, br_error *err) {
+    br_view *view = &self->viewed.view;
+    const char *name = self->viewed.base.families.items[0].name;
+    if (strcmp(name, "default") == 0) return BR_OK;
+    bool has_more = self->kind == RAW && view->cluster->api == BACKUP__API_VERSION__V1;
+    view->cf = name;
+    if (has_more && (strcmp(name, "write") == 0 || strcmp(name, "lock") == 0)) return BR_OK;
+    return br_fail(err, BR_NOT_FOUND, "%s has no family %s; choose from default%s", self->viewed.base.url,
+                   br_quote(br_slice_of(name)).text, has_more ? ", write, lock" : "");
+}
+
 static br_status open_raw(source *self, const br_parameters *parameters, br_error *err) {
     br_view *view = &self->viewed.view;
     br_export_plan *plan = &self->plan;
@@ -198,10 +210,7 @@ static br_status open_source(source *self, const br_url *url, const br_parameter
     BR_TRY(br_number_parameter(parameters, "checksum", 0, 1, &checksum, err));
     BR_TRY(br_view_source_open(&self->viewed, url, parameters, err));
     br_view *view = &self->viewed.view;
-    if (!br_view_source_choose_family(&self->viewed) || (*view->cf && self->kind != RAW))
-        return br_fail(err, BR_NOT_FOUND, "%s has no family %s for data of kind %s; use \"default\"",
-                       url->text, br_quote(br_slice_of(self->viewed.base.families.items->name)).text,
-                       kind_names[self->kind]);
+    BR_TRY(choose_family(self, err));
     /* BR records PD's JSON for it. */
     snprintf(self->cluster_version, sizeof self->cluster_version, "\"%s\"\n", view->cluster->version);
     self->plan = (br_export_plan){

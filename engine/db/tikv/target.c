@@ -1,6 +1,5 @@
 #include "db/tikv/driver.h"
 
-#include "base/text.h"
 #include "db/tikv/loader.h"
 #include "db/tikv/view_source.h"
 
@@ -11,12 +10,10 @@ typedef struct {
 } target;
 
 static br_status begin(br_target *base, const br_names *families, br_totals expected, br_error *err) {
+    (void)base;
+    (void)families;
     (void)expected;
-    for (size_t i = 0; i < families->list.count; i++)
-        if (br_source_find_family(base->existing, families->list.items[i]) != 0)
-            return br_fail(err, BR_ARGUMENT,
-                           "the backup has the family %s, and a cluster takes only one; choose it with --cf",
-                           br_quote(br_slice_of(families->list.items[i])).text);
+    (void)err;
     return BR_OK;
 }
 
@@ -52,7 +49,7 @@ static br_status open_target(target *self, const br_url *url, const br_parameter
     self->base.existing = &self->viewed->base;
     self->base.existing->ops = &ops;
     BR_TRY(br_view_source_open(self->viewed, url, parameters, err));
-    br_view_source_choose_family(self->viewed); /* One that TiKV does not have goes into the default. */
+    self->base.one_family = true;
     self->base.url = self->base.existing->url;
     self->base.keeps_expiry = self->viewed->view.cluster->api != BACKUP__API_VERSION__V1;
     return BR_OK;

@@ -10,12 +10,12 @@ static const br_range everything[] = {{{NULL, 0}, {NULL, 0}}};
 static const br_range v2_transactions[] = {
     {BOUND("m"), BOUND("n")}, {BOUND("t"), BOUND("u")}, {BOUND("x\0\0\0"), BOUND("y")}};
 
-void br_view_of_raw(br_view *view, br_cluster *cluster, const char *cf) {
-    *view = (br_view){.cluster = cluster, .cf = cf, .spans = everything, .span_count = 1};
+void br_view_of_raw(br_view *view, br_cluster *cluster) {
+    *view = (br_view){.cluster = cluster, .cf = "", .spans = everything, .span_count = 1};
 }
 
 void br_view_at(br_view *view, br_cluster *cluster, uint64_t timestamp) {
-    br_view_of_raw(view, cluster, "");
+    br_view_of_raw(view, cluster);
     view->timestamp = timestamp;
     if (cluster->api != BACKUP__API_VERSION__V2) return;
     view->spans = v2_transactions;

@@ -31,7 +31,7 @@ typedef struct {
     br_passed_locks passed;
 } br_view;
 
-void br_view_of_raw(br_view *view, br_cluster *cluster, const char *cf);
+void br_view_of_raw(br_view *view, br_cluster *cluster);
 void br_view_at(br_view *view, br_cluster *cluster, uint64_t timestamp);
 
 static inline bool br_view_is_raw(const br_view *view) {

@@ -12,17 +12,8 @@ br_status br_view_source_open(br_view_source *self, const br_url *url, const br_
     if (base->strings.failed || !BR_PUSH(&base->families, family)) return br_fail_memory(err);
     br_cluster *cluster;
     BR_TRY(br_cluster_open(url, parameters, &cluster, err));
-    br_view_of_raw(&self->view, cluster, "");
+    br_view_of_raw(&self->view, cluster);
     return BR_OK;
-}
-
-/* Only API V1 lets raw pairs into the families that transactions use. */
-bool br_view_source_choose_family(br_view_source *self) {
-    const char *name = self->base.families.items[0].name;
-    if (strcmp(name, "write") != 0 && strcmp(name, "lock") != 0) return strcmp(name, "default") == 0;
-    if (self->view.cluster->api != BACKUP__API_VERSION__V1) return false;
-    self->view.cf = name;
-    return true;
 }
 
 br_status br_view_source_split(br_source *base, size_t family, br_range range, br_marks *marks,

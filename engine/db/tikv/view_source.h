@@ -13,8 +13,6 @@ typedef struct {
  * "cf". `self` is zeroed but for `base.ops`; release it whatever the outcome. */
 BR_MUST_USE br_status br_view_source_open(br_view_source *self, const br_url *url,
                                           const br_parameters *parameters, br_error *err);
-/* Turns a raw view to the column family that has the source's family's name. False if TiKV has none. */
-bool br_view_source_choose_family(br_view_source *self);
 
 br_status br_view_source_split(br_source *base, size_t family, br_range range, br_marks *marks,
                                br_error *err);

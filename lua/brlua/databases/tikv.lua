@@ -95,14 +95,6 @@ local function parameters(checked)
   })
 end
 
----@param stored brlua.StoredBackup
----@param checked table
-local function check_restore(stored, checked)
-  local info = stored:info()
-  local form = ({ txn = "txn", tidb = "full" })[info.kind]
-  if form then stock_br.refer({ form, "--pd", checked.target:match("://([^/?]*)"), "--storage", info.url }) end
-end
-
 ---@class brlua.TikvDriver: brlua.Driver
 local tikv = {
   source_schema = SOURCE,
@@ -116,7 +108,7 @@ local tikv = {
   parameters = parameters,
   methods = { tables = tables.list },
   scans = tables.scans,
-  check_restore = check_restore,
+  check_restore = stock_br.check_restore,
   forms = function(command) return require("brlua.tikv.forms")[command] end,
   flag = FLAG,
   connection_flags = CONNECTION_FLAGS,

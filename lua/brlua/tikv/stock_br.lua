@@ -22,4 +22,19 @@ function stock_br.refer(words)
   )
 end
 
+---Raises for a backup that BR must restore.
+---@param stored brlua.StoredBackup
+---@param checked table options of br.restore
+function stock_br.check_restore(stored, checked)
+  local info = stored:info()
+  local form, cf = ({ txn = "txn", tidb = "full" })[info.kind], (checked.cf or info.families)[1]
+  local words = { form or "raw", "--pd", checked.target:match("://([^/?]*)"), "--storage", info.url }
+  if form then stock_br.refer(words) end
+  -- Raw pairs from a cluster's other families are the records of its transactions.
+  if (cf == "write" or cf == "lock") and stored.meta.cluster_id ~= "0" then
+    table.insert(words, "--cf=" .. cf)
+    stock_br.refer(words)
+  end
+end
+
 return stock_br
