@@ -1,6 +1,8 @@
 """A store's Backup method: a stream of replies for the regions that it leads."""
 
 import contextlib
+import hashlib
+import subprocess
 from pathlib import Path
 
 from grpc import StatusCode
@@ -11,6 +13,7 @@ from data import FAMILIES
 from export import Export
 from faults import Refusal
 from kv import Misuse, blocking_locks, check_leader, key_mode
+from network import HOST
 from regions import overlapping
 from tables import CODECS
 from wire import pb, plain
@@ -63,14 +66,33 @@ def api_fits(cluster, request):
     return request.dst_api_version in (cluster.api, V2)
 
 
+def upload(s3, name, content):
+    """Uses nothing but what the store was sent."""
+    url = f"{s3.endpoint}/{s3.bucket}/{s3.prefix}/{name}"
+    subprocess.run(["curl", "--silent", "--fail", "--noproxy", "*", "--request", "PUT", "--data-binary", "@-",
+                    "--aws-sigv4", f"aws:amz:{s3.region}:s3", "--user", f"{s3.access_key}:{s3.secret_access_key}",
+                    "--header", f"x-amz-content-sha256: {hashlib.sha256(content).hexdigest()}", url],
+                   input=content, capture_output=True, check=True)
+
+
 def saver(call, backend):
-    """Only local storage is written. Other backends are recorded with the request, and get nothing."""
+    """Writes to local storage, and to an S3 service on this machine. Other backends get nothing."""
     def save(name, content):
-        if backend.HasField("local") and "lose_file" not in call.twists:
+        if "lose_file" in call.twists:
+            return
+        content = content[:-1] if "shorten_file" in call.twists else content
+        if backend.HasField("local"):
             path = Path(backend.local.path, name)
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(content[:-1] if "shorten_file" in call.twists else content)
+            path.write_bytes(content)
+        elif backend.s3.endpoint.startswith(f"http://{HOST}:"):
+            upload(backend.s3, name, content)
     return save
+
+
+def failure_to_save(text, start, end):
+    """Unlike a failed scan, this names its range, which must not be taken as done."""
+    return pb.BackupReply(error=pb.BackupError(msg=text), start_key=start, end_key=end)
 
 
 def back_up_region(call, request, region, start, end):
@@ -79,7 +101,7 @@ def back_up_region(call, request, region, start, end):
     if "skip" in call.twists or "finish" in call.twists:
         return []
     if "error" in call.twists:
-        return [failure(msg=call.twists["error"].text)]
+        return [failure_to_save(call.twists["error"].text, start, end)]
     if "wrong_cluster" in call.twists:
         return [failure(msg="cluster id mismatch", cluster_id_error={"current": 1, "request": CLUSTER_ID})]
     current = cluster.regions.by_id.get(region.id)
@@ -92,7 +114,7 @@ def back_up_region(call, request, region, start, end):
     try:
         return export.pieces(region, start, end) * (2 if "repeat" in call.twists else 1)
     except FileNotFoundError:
-        return [failure(msg='Io(Os { code: 2, kind: NotFound, message: "No such file or directory" })')]
+        return [failure_to_save("Io(Os { code: 2, kind: NotFound })", start, end)]
 
 
 def replies_for_range(call, request, start, end):

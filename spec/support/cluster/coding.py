@@ -61,6 +61,10 @@ def keyspace_prefix(keyspace):
     return b"r" + keyspace.to_bytes(3, "big")
 
 
+def in_keyspace(keyspace, start, end):
+    return keyspace_prefix(keyspace) + start, keyspace_prefix(keyspace) + end if end else keyspace_prefix(keyspace + 1)
+
+
 def raw_entry(api, key, value, expiry, ts):
     if api == V2:
         return versioned_key(key, ts), value + (u64(expiry) + b"\1" if expiry else b"\0")

@@ -4,7 +4,7 @@ import itertools
 import time
 
 from cluster import OFFLINE, TOMBSTONE, Cluster, Store
-from coding import API_VERSIONS, V2, keyspace_prefix, totals
+from coding import API_VERSIONS, V2, in_keyspace, keyspace_prefix, totals
 from data import Lock, RawValue, Transaction
 from faults import Call, Fault
 from maker import Maker
@@ -51,9 +51,9 @@ class Control:
             ranges = sorted(bounds for table in chosen for bounds in ranges_of(table))
         if self.cluster.kind == "raw":
             prefix = self.prefix(keyspace)
-            last = keyspace_prefix(keyspace + 1) if prefix else b""
-            return [[key[len(prefix):], held.value, held.expiry or None] for start, end in ranges
-                    for key, held in self.cluster.raw.scan(cf, prefix + start, prefix + end if end else last)]
+            ranges = [in_keyspace(keyspace, *bounds) if prefix else bounds for bounds in ranges]
+            return [[key[len(prefix):], held.value, held.expiry or None]
+                    for bounds in ranges for key, held in self.cluster.raw.scan(cf, *bounds)]
         return [[key, version.value] for bounds in ranges
                 for key, version in self.cluster.txn.truth.at(ts or self.now(), *bounds, since)]
 

@@ -5,7 +5,8 @@ import os
 import time
 
 import tables
-from coding import (V2, crypt, is_long, keyspace_prefix, raw_entry, totals, u64, varint, versioned_key, write_record)
+from coding import (V2, crypt, in_keyspace, is_long, keyspace_prefix, raw_entry, totals, u64, varint, versioned_key,
+                    write_record)
 from wire import pb
 
 CONVERTED_TS = 1
@@ -25,13 +26,16 @@ class Export:
     def raw_pieces(self, region, start, end):
         request, api = self.request, self.request.dst_api_version
         entries = list(self.cluster.raw.scan(request.cf, start, end))
-        if api == V2 and self.cluster.api != V2:
-            prefix = keyspace_prefix(0)
-            entries = [(prefix + key, held._replace(ts=CONVERTED_TS)) for key, held in entries]
-            start, end = prefix + start, prefix + end if end else keyspace_prefix(1)
+        converts = api == V2 and self.cluster.api != V2
+        if converts:
+            entries = [(keyspace_prefix(0) + key, held._replace(ts=CONVERTED_TS)) for key, held in entries]
         stored = [raw_entry(api, key, *held) for key, held in entries]
         counted = [(key, held.value) for key, held in entries]
-        yield self.piece(region, start, end, {request.cf or "default": (stored, counted)})
+        piece = self.piece(region, start, end, {request.cf or "default": (stored, counted)})
+        if converts:  # The reply keeps the range that was asked for. Only its files get the new form.
+            for file in piece.files:
+                file.start_key, file.end_key = in_keyspace(0, start, end)
+        yield piece
 
     def txn_pieces(self, region, start, end):
         batch, size = [], 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tables
 from cluster import CLUSTER_ID
-from coding import V2, combined_totals, crypt, earlier_end, keyspace_prefix, within
+from coding import V2, combined_totals, crypt, earlier_end, in_keyspace, within
 from export import Export
 from regions import overlapping
 from tidb import PUBLIC, SYSTEM_PREFIX, hash_key, named, ranges_of, to_json
@@ -39,10 +39,8 @@ class Maker:
         return [file for piece in files for file in piece]
 
     def raw(self, start, end, cf, api):
-        def prefixed(bounds):
-            return keyspace_prefix(0) + bounds[0], keyspace_prefix(0) + bounds[1] if bounds[1] else keyspace_prefix(1)
-        asked = prefixed((start, end)) if self.cluster.api == V2 else (start, end)
-        start, end = prefixed((start, end)) if api == V2 else asked
+        asked = in_keyspace(0, start, end) if self.cluster.api == V2 else (start, end)
+        start, end = in_keyspace(0, start, end) if api == V2 else asked
         files = self.export(pb.BackupRequest(is_raw_kv=True, cf=cf, dst_api_version=api), [asked])
         return pb.BackupMeta(is_raw_kv=True, api_version=api, files=files,
                              raw_ranges=[pb.RawRange(start_key=start, end_key=end, cf=cf)])
@@ -80,7 +78,7 @@ class Maker:
             table["auto_inc_id"] = next_id("SID")
         elif table["version"] >= 5 and table["auto_id_cache"] == 1:
             table["auto_inc_id"], table["auto_inc_id_extra"] = next_id("IID"), next_id("TID")
-        elif not table["view"]:
+        else:
             table["auto_inc_id"] = next_id("TID")
         if table["auto_random_bits"]:
             table["auto_rand_id"] = next_id("TARID")
