@@ -208,6 +208,7 @@ function flags.parse(name, command, words)
   if understood then
     given = options.join(given, switches)
     valid, problem = pcall(check, command, given)
+    if not valid and (type(problem) ~= "table" or problem.kind == "memory") then error(problem, 0) end
   end
   if not valid then errors.raise("usage", "%s (see brlua %s --help)", errors.from(problem).message, name) end
   return function() command.run(given) end
