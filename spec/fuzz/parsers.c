@@ -1,0 +1,157 @@
+#include "parsers.h"
+
+#include "base/text.h"
+#include "base/url.h"
+#include "db/tikv/definition.h"
+#include "db/tikv/row.h"
+#include "format/keys.h"
+#include "format/table_reader.h"
+#include "net/grpc_frames.h"
+
+#include <assert.h>
+
+typedef struct {
+    br_file base;
+    const uint8_t *data;
+} memory_file;
+
+static br_status read_memory(br_file *file, uint64_t offset, size_t size, uint8_t *out, br_error *err) {
+    (void)err;
+    if (size) memcpy(out, ((memory_file *)file)->data + offset, size);
+    return BR_OK;
+}
+
+static bool read_entries(br_table *table, br_slice from) {
+    br_read_context context = {.read_ahead = 4 * BR_KIB};
+    br_table_reader reader = {0};
+    br_buf copy = {0};
+    br_error err;
+    br_status status = br_table_reader_open(&reader, table, from, &context, &err);
+    for (; status == BR_OK && reader.valid; status = br_table_reader_next(&reader, &err)) {
+        br_buf_assign(&copy, reader.entry.key);
+        br_buf_append(&copy, reader.entry.value);
+    }
+    br_buf_free(&copy);
+    br_table_reader_close(&reader);
+    br_decompressor_free(&context.decompressor);
+    return status == BR_OK;
+}
+
+static bool parse_table(br_slice input) {
+    static const br_file_ops ops = {.read = read_memory};
+    memory_file file = {{.ops = &ops, .size = input.size}, input.data};
+    br_table *table;
+    br_error err;
+    if (br_table_open(&file.base, &table, &err) != BR_OK) return false;
+    bool accepted = read_entries(table, br_slice_of("")) && read_entries(table, br_slice_of("key:030"));
+    br_table_close(table);
+    return accepted;
+}
+
+static bool lies_within(br_slice part, br_slice whole) {
+    return part.size == 0 || (part.data >= whole.data && part.data + part.size <= whole.data + whole.size);
+}
+
+/* A key has one spelling, or two keys could decode as one. */
+static bool parse_versioned_key(br_slice input) {
+    br_buf key = {0}, again = {0};
+    uint64_t timestamp;
+    bool accepted = br_decode_versioned_key(input, &key, &timestamp);
+    if (accepted) br_put_versioned_key(&again, br_buf_slice(&key), timestamp);
+    assert(!accepted || br_compare(br_buf_slice(&again), input) == 0);
+    br_buf_free(&key);
+    br_buf_free(&again);
+    return accepted;
+}
+
+static bool parse_mvcc(br_slice input) {
+    br_write_record record;
+    bool is_record = br_decode_write_record(input, &record);
+    assert(!is_record || !record.is_inline || lies_within(record.value, input));
+    for (int api = 0; api <= BACKUP__API_VERSION__V2; api++) {
+        br_raw_value raw;
+        bool is_raw = br_decode_raw_value((Backup__ApiVersion)api, input, &raw);
+        assert(!is_raw || lies_within(raw.value, input));
+    }
+    return parse_versioned_key(input) || is_record;
+}
+
+static bool parse_tidb_row(br_slice input) {
+    br_slice column = br_tidb_text_column(input, 2);
+    assert(lies_within(column, input));
+    return column.size > 0;
+}
+
+static bool parse_tidb_table(br_slice input) {
+    br_arena strings = {0};
+    br_ranges ranges = {0};
+    br_definition table;
+    br_error err;
+    bool accepted = br_definition_parse(br_arena_text(&strings, input), &table, &err) == BR_OK;
+    if (accepted) {
+        accepted = br_table_prepare(&table, (int64_t[BR_COUNTER_KINDS]){1, 2, 3, 4}, &err) == BR_OK &&
+                   br_table_ranges(&table, &strings, &ranges, &err) == BR_OK;
+        br_definition_free(&table);
+    }
+    free(ranges.items);
+    br_arena_free(&strings);
+    return accepted;
+}
+
+static bool gather_messages(br_slice input, size_t chunk, br_buf *messages) {
+    br_grpc_frames frames = {.limit = BR_KIB};
+    br_status status = BR_OK;
+    for (size_t at = 0; status == BR_OK && at < input.size; at += chunk) {
+        br_error err;
+        status =
+            br_grpc_frames_add(&frames, (br_slice){input.data + at, BR_MIN(chunk, input.size - at)}, &err);
+        for (br_slice message; br_grpc_frames_take(&frames, &message); br_buf_put(messages, '\n'))
+            br_buf_append(messages, message);
+    }
+    bool accepted = status == BR_OK && !br_grpc_frames_has_part(&frames);
+    br_buf_free(&frames.bytes);
+    return accepted;
+}
+
+/* How the network cuts the bytes must not matter. */
+static bool parse_grpc_frames(br_slice input) {
+    br_buf at_once = {0}, in_chunks = {0};
+    bool accepted = gather_messages(input, input.size, &at_once);
+    bool also_accepted = gather_messages(input, input.size % 7 + 1, &in_chunks);
+    assert(accepted == also_accepted && br_compare(br_buf_slice(&at_once), br_buf_slice(&in_chunks)) == 0);
+    br_buf_free(&at_once);
+    br_buf_free(&in_chunks);
+    return accepted;
+}
+
+/* The spelling that is recorded must be fit for JSON, and lead to the same place. */
+static void check_spelling(const br_url *url) {
+    static br_url again;
+    br_error err;
+    assert(br_is_utf8(br_slice_of(url->text)));
+    br_status status = br_url_parse(url->text, "local", &again, &err);
+    assert(status == BR_OK && strcmp(again.host, url->host) == 0 &&
+           strcmp(again.path.text, url->path.text) == 0);
+}
+
+static bool parse_url(br_slice input) {
+    static br_url url;
+    br_arena strings = {0};
+    br_parameters parameters = {0};
+    br_error err;
+    const char *text = br_arena_text(&strings, input);
+    bool accepted = br_url_parse(text, "local", &url, &err) == BR_OK &&
+                    br_url_parameters(text, &parameters, &err) == BR_OK;
+    if (accepted) check_spelling(&url);
+    br_parameters_free(&parameters);
+    br_arena_free(&strings);
+    return accepted;
+}
+
+const fuzz_parser fuzz_parsers[] = {{"table", parse_table},
+                                    {"mvcc", parse_mvcc},
+                                    {"grpc_frames", parse_grpc_frames},
+                                    {"url", parse_url},
+                                    {"tidb_row", parse_tidb_row},
+                                    {"tidb_table", parse_tidb_table},
+                                    {NULL, NULL}};
