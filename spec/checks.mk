@@ -32,7 +32,7 @@ test-sanitized:
 		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
 C_FILES := $(sort $(shell find engine spec -name '*.[ch]'))
-SHELL_FILES := .ci/run .ci/install-packages spec/run $(wildcard examples/*.sh)
+SHELL_FILES := .ci/run .ci/install-packages spec/run $(sort $(shell find examples spec -name '*.sh'))
 PYTHON_FILES := $(sort $(shell find spec -name '*.py'))
 LUALS ?= build/lua-language-server/bin/lua-language-server
 
@@ -40,9 +40,12 @@ lint:
 	@.ci/install-packages build lint
 	@$(PARALLEL) --keep-going --output-sync linters
 
-.PHONY: lint-format lint-warnings lint-lua lint-types lint-shell lint-python
-linters: lint-format lint-warnings lint-lua lint-types lint-shell lint-python \
+.PHONY: lint-layering lint-format lint-warnings lint-lua lint-types lint-shell lint-python
+linters: lint-layering lint-format lint-warnings lint-lua lint-types lint-shell lint-python \
 	$(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+lint-layering:
+	@$(LUA) spec/layering.lua $(filter engine/%,$(C_FILES))
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

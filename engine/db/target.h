@@ -46,7 +46,8 @@ struct br_target {
     bool one_family; /* Whatever a backup's family is called, it goes into the only one there is. */
     /* Which parts of a br_life it keeps. It is never given a pair whose expiry has passed. */
     bool keeps_expiry, keeps_leases;
-    br_names warnings; /* Read after `commit`, and freed by the target. */
+    bool refuses_expiry; /* Rather than let such pairs last for good. Only for one that does not stage. */
+    br_names warnings;   /* Read after `commit`, and freed by the target. */
 };
 
 typedef struct {

@@ -2,9 +2,17 @@
 
 #include <stdlib.h>
 
+/* With room for an IV. */
+#define SIZE_LIMIT (2047 * BR_MIB)
+
 br_status br_backupmeta_encode(const Backup__BackupMeta *meta, br_buf *out, br_error *err) {
     out->size = 0;
-    if (!br_buf_reserve(out, backup__backup_meta__get_packed_size(meta))) return br_fail_memory(err);
+    size_t size = backup__backup_meta__get_packed_size(meta);
+    if (size > SIZE_LIMIT)
+        return br_fail(
+            err, BR_UNSUPPORTED,
+            "backupmeta would pass protobuf's limit of 2 GiB; raise --file-size, or back up in parts");
+    if (!br_buf_reserve(out, size)) return br_fail_memory(err);
     out->size = backup__backup_meta__pack(meta, out->data);
     return BR_OK;
 }

@@ -116,7 +116,7 @@ static br_status run_pass(pass *self, br_error *err) {
 
 /* For a target that cannot take writes back. A policy's functions are left out, so they see each pair once.
  */
-static br_status check_source_first(const restore *self, br_totals *expected, br_error *err) {
+static br_status check_source_first(const restore *self, br_arrival_counts *expected, br_error *err) {
     br_scan *plain = calloc(self->scan_count + 1, sizeof *plain);
     if (!plain) return br_fail_memory(err);
     for (size_t i = 0; i < self->scan_count; i++) {
@@ -126,7 +126,7 @@ static br_status check_source_first(const restore *self, br_totals *expected, br
     pass check = {.job = self, .scans = plain};
     br_status status = run_pass(&check, err);
     free(plain);
-    *expected = br_tally_totals(&check.counts.passed);
+    *expected = check.counts;
     if (status == BR_OK) br_result_restart_count(self->result);
     return status;
 }
@@ -172,9 +172,16 @@ static void report(const restore *self, const pass *done) {
         br_result_warn(result, br_slice_of("nothing was restored: the backup holds no keys in the range"));
 }
 
-static br_status admit(const restore *self, br_totals expected, br_error *err) {
+static br_status admit(const restore *self, const br_arrival_counts *expected, br_error *err) {
     br_target *target = self->target;
-    return target->ops->admit ? target->ops->admit(target, &self->families, expected, err) : BR_OK;
+    if (target->refuses_expiry && expected->made_lasting)
+        return br_fail(err, BR_UNSUPPORTED,
+                       "%s keeps no TTLs, and %" PRIu64
+                       " keys have one; restore into a cluster with API V1TTL or V2, or choose --drop-ttl to "
+                       "keep them for good",
+                       target->url, (uint64_t)expected->made_lasting);
+    if (!target->ops->admit) return BR_OK;
+    return target->ops->admit(target, &self->families, br_tally_totals(&expected->passed), err);
 }
 
 static br_status restore_pairs(restore *self, br_error *err) {
@@ -187,15 +194,15 @@ static br_status restore_pairs(restore *self, br_error *err) {
     for (size_t i = 0; i < self->scan_count; i++)
         BR_TRY(br_names_add(&self->families, br_slice_of(self->scans[i].family_name), err));
     pass loading = {.job = self, .scans = self->scans, .loads = !self->options->dry_run};
-    br_totals expected = {0};
+    br_arrival_counts expected = {0};
     if (loading.loads && !target->stages) BR_TRY(check_source_first(self, &expected, err));
     if (loading.loads) {
-        BR_TRY(admit(self, expected, err));
-        BR_TRY(target->ops->begin(target, &self->families, expected, err));
+        BR_TRY(admit(self, &expected, err));
+        BR_TRY(target->ops->begin(target, &self->families, br_tally_totals(&expected.passed), err));
     }
     if (run_pass(&loading, err) != BR_OK || (loading.loads && commit(self, err) != BR_OK))
         return tell_how_far(self, &loading, err);
-    if (!loading.loads) BR_TRY(admit(self, br_tally_totals(&loading.counts.passed), err));
+    if (!loading.loads) BR_TRY(admit(self, &loading.counts, err));
     report(self, &loading);
     return BR_OK;
 }
