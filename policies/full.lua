@@ -6,7 +6,7 @@ local own, given = br.arguments({
     .. "every key, hash and total.",
   example = "brlua full --source /var/lib/shop/db --storage /backups/shop-monday",
   commands = { "backup", "verify" },
-  without = { "--id", "--before", "--all" },
+  without = { "--id", "--before", "--all", "verify --series" },
   { "--min-keys N", "Refuse a backup of fewer keys.", type = "integer" },
   { "--min-bytes SIZE", "Refuse a backup of less data, such as 10GiB.", type = "size" },
 })
@@ -17,5 +17,5 @@ given.backup.guard = br.guard.all(
 )
 local result = br.backup(given.backup)
 
-if given.verify.repo then given.verify.id, given.verify.series = result.id, nil end
+if given.verify.repo then given.verify.id = result.id end
 br.verify(given.verify)

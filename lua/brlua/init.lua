@@ -17,6 +17,8 @@ local br = {
   backup = jobs.backup,
   restore = jobs.restore,
   verify = jobs.verify,
+  copy = jobs.copy,
+  repo = require("brlua.repository").open,
 
   on = hooks.on,
   defer = run.defer,

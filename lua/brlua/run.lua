@@ -174,7 +174,13 @@ end
 
 ---@param cause? brlua.Error
 local function abandon_unfinished(cause)
-  while unfinished[1] do unfinished[#unfinished]:abandon(cause) end
+  while unfinished[1] do
+    local operation = table.remove(unfinished)
+    -- One that has finished is only here if its result could not be recorded, for want of memory.
+    local lost = operation.finished and errors.new("memory", "out of memory: a %s has no result", operation.name)
+    local abandoned, problem = pcall(operation.abandon, operation, cause)
+    fatal = fatal or lost or not abandoned and errors.from(problem) or nil
+  end
 end
 
 ---Ends the policy as cancellation does, so that no pcall can hold it and the hooks still run.

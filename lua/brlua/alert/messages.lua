@@ -74,7 +74,8 @@ function messages.compose(described, instance, test)
   local title, gist = title_of(described, command), lines[1]
   if described.error then
     gist = clean((described.error.message:gsub("%s*\n%s*", " ")))
-    table.insert(lines, 1, gist)
+    -- The line of the operation that failed usually says it already.
+    if not (lines[1] and lines[1]:find(gist, 1, true)) then table.insert(lines, 1, gist) end
   elseif test then
     title = ("[TEST] brlua on %s, job %s"):format(described.host, described.job)
     gist = "This is a test from brlua test-alerts. Nothing has failed."

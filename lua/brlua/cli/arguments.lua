@@ -20,7 +20,7 @@ local textfile = require("brlua.textfile")
 ---@field description string
 ---@field example? string
 ---@field commands? string[] the commands whose flags the policy takes too
----@field without? string[] those of their flags that it does not
+---@field without? string[] those of their flags that it does not: "--all", or for one command "verify --series"
 ---@field hooks_file? boolean true for a file that is meant for --hooks, and so only answers --help
 ---@field [integer] brlua.PolicyFlag
 
@@ -98,10 +98,11 @@ end
 ---@return brlua.Command
 local function borrow(name, left_out)
   local commands, kept = program.commands(), {}
-  local command = commands[options.value("br.arguments: a command", name, options.choice(
-    table.unpack(text.sorted_keys(commands))))]
+  local known = options.choice(table.unpack(text.sorted_keys(commands)))
+  local command = commands[options.value("br.arguments: a command", name, known)]
   for _, flag in ipairs(command.flags) do
-    if not left_out[flags.names_of(flag)] then table.insert(kept, flag) end
+    local long = flags.names_of(flag)
+    if not (left_out[long] or left_out[name .. " " .. long]) then table.insert(kept, flag) end
   end
   return options.join(command, { flags = kept })
 end

@@ -61,7 +61,7 @@ end
 ---@param arguments string[]
 function policy.run(what, name, arguments)
   local path = policy.find_shipped(name) or name
-  local chunk, problem = textfile.load(path, { what = what, kind = "usage" })
+  local chunk, problem = textfile.load(path, { what = what, kind = "usage", not_empty = what == "policy" })
   if not chunk then error(problem, 0) end
   search_in(path:match("^(.*)/") or ".")
   policy.current = { name = name, arguments = arguments, is_hooks_file = what == "hooks file" }

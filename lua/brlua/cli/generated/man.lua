@@ -82,7 +82,7 @@ return function(pages)
     table.insert(page.is_policy and policies or commands, describe_page("brlua " .. page.name, page, explained))
   end
   return table.concat({
-    ('.TH BRLUA 1 "" "brlua %s" "User Commands"\n.nh\n.ad l\n'):format(native.version),
+    ('.TH BRLUA 1 "" "brlua %s" "User Commands"\n.nr HY 0\n.nh\n.ad l\n'):format(native.version),
     ".SH NAME\nbrlua \\- back up RocksDB, TiKV and etcd\n",
     ".SH SYNOPSIS\n" .. verbatim(table.concat(program.usages, "\n")),
     ".SH DESCRIPTION\n" .. escape(program.summary) .. "\n",

@@ -1,0 +1,159 @@
+local br = require("brlua")
+local brlua = require("spec.support.brlua")
+local expect = require("spec.support.expect")
+local fixtures = require("spec.support.fixtures")
+local receiver = require("spec.support.receiver")
+local shell = require("spec.support.shell")
+
+local contains = expect.contains
+local database = fixtures.path("db")
+
+setup(function() brlua.output({ "examples/sample_database.lua", database, 100 }) end)
+
+---Runs a lesson with a loopback receiver for each variable of a secret URL, and one in place of PagerDuty.
+---@return spec.shell.Result
+---@return table<string, spec.receiver.Box>
+local function run_lesson(path, ...)
+  local boxes, env = { pagerduty = receiver.box("pagerduty") }, {}
+  for name in shell.read_file(path):gmatch('br%.secret%.env%("([%w_]+)"%)') do
+    boxes[name] = name:find("_URL$") and receiver.box() or nil
+    env[name] = boxes[name] and boxes[name].url or receiver.routing_key
+  end
+  local hooks = brlua.policy(([[local pagerduty = br.alert.pagerduty
+    function br.alert.pagerduty(given) given.url = %q; pagerduty(given) end]]):format(boxes.pagerduty.url), "hooks")
+  return brlua.run({ "--hooks", hooks, path, ... }, { env = env }), boxes
+end
+
+local function output_of(...)
+  local ran = run_lesson(...)
+  assert.equal(0, ran.code, ran.stderr)
+  return ran.stdout
+end
+
+---Runs the brlua command of a unit or a crontab, with scratch places for those of a real machine.
+local function run_scheduled(line, env)
+  local root = fixtures.path()
+  line = line:gsub("/usr/local/bin/brlua", shell.quote(brlua.path)):gsub("/var/lib/shop/db", database)
+  shell.output({ "env", "-i", "PATH=/usr/bin:/bin", env[1], env[2], "sh", "-c", (line:gsub("/backups/shop", root)) })
+  return root
+end
+
+local CHECKS = {
+  ["sample_database.lua"] = function()
+    assert.equal(500, br.backup({ source = database, storage = fixtures.path() }).total_kvs)
+  end,
+
+  ["1_primitives.lua"] = function(path)
+    contains("500 keys, owned by payments", output_of(path, database, fixtures.path()))
+  end,
+
+  ["2_hooks.lua"] = function(path)
+    assert.matches("verify\tsuccess\nalways, and last: exit code\t0", output_of(path, database, fixtures.path()))
+    contains("on any failure", run_lesson(path, fixtures.path(), fixtures.path()).stdout)
+  end,
+
+  ["3_guard.lua"] = function(path)
+    local first = fixtures.path()
+    output_of(path, database, first)
+    contains("rose from 500 to 1,202", run_lesson(path, fixtures.shop(), fixtures.path(), first).stderr)
+  end,
+
+  ["4_report.lua"] = function(path)
+    assert.matches("| 1,202 |.*%[total%-kv=1202%]", output_of(path, (fixtures.backup())))
+  end,
+
+  ["5_paging.lua"] = function(path)
+    local _, failed = run_lesson(path, fixtures.path(), fixtures.path())
+    local _, recovered = run_lesson(path, database, fixtures.path())
+    local trigger, resolve = failed.pagerduty:only().json, recovered.pagerduty:only().json
+    assert.same({ "trigger", "resolve", trigger.dedup_key },
+      { trigger.event_action, resolve.event_action, resolve.dedup_key })
+    contains("/0?", recovered.HEALTHCHECKS_URL:requests()[2].path)
+  end,
+
+  ["6_custom_alert.lua"] = function(path)
+    local _, boxes = run_lesson(path, fixtures.path(("long"):rep(50)), fixtures.path())
+    local request = boxes.SMS_URL:only()
+    assert.same({ 160, "Bearer " .. receiver.routing_key }, { #request.json.text, request.headers.authorization })
+  end,
+
+  ["7_pause_application.lua"] = function(path)
+    for source, code in pairs({ [database] = 0, [fixtures.path()] = 1 }) do
+      local bin = shell.scratch()
+      shell.write_file(bin .. "/systemctl", '#!/bin/sh\necho "$@" >> "$0.log"\n')
+      shell.output({ "chmod", "+x", bin .. "/systemctl" })
+      assert.equal(code, brlua.run({ path, source, fixtures.path(), "shop" }, { env = { PATH = bin } }).code)
+      assert.equal("stop shop\nstart shop\n", shell.read_file(bin .. "/systemctl.log"))
+    end
+  end,
+
+  ["8_arguments.lua"] = function(path)
+    local result = brlua.results({ path, "--source", database, "--storage", fixtures.path(), "--owner", "dba" })
+    assert.equal("dba", result.custom.owner)
+  end,
+
+  ["9_testing_spec.lua"] = function(path)
+    contains("2 successes / 0 failures / 0 errors", output_of(path))
+  end,
+
+  ["demo.sh"] = function(path)
+    contains("finds the same 250001 pairs", shell.output({ path, brlua.path, fixtures.path() }))
+  end,
+
+  ["crontab"] = function(path)
+    local box, file, content = receiver.box("healthchecks"), fixtures.path(), shell.read_file(path)
+    shell.write_file(file, box.url .. "\n")
+    local hooks, variable = content:match("\n(BRLUA_HOOKS=%S+)\n(BRLUA_%S+=)")
+    local root = run_scheduled(content:match("\n30 2 %* %* %* shop ([^\n]+)"):gsub("\\%%", "%%"),
+      { hooks, variable .. file })
+    assert.matches("^%d+%-%d%d%-%d%d$", shell.list(root)[1])
+    assert.equal(2, #box:requests())
+  end,
+
+  ["brlua-shop.service"] = function(path)
+    local box = receiver.box("slack")
+    local line = shell.read_file(path):gsub("\\\n", ""):match("ExecStart=([^\n]+)")
+    run_scheduled(line, { "BRLUA_SLACK_URL=" .. box.url, "BRLUA_ALERT_WHEN=always" })
+    contains("Verify succeeded: 500 keys", box:only().json.text)
+  end,
+
+  ["brlua-shop.timer"] = function(path)
+    if not shell.exists("/usr/bin/systemd-analyze") then return pending("systemd is not installed") end
+    local folder, service = shell.scratch(), shell.read_file("examples/brlua-shop.service")
+    shell.write_file(folder .. "/brlua-shop.service", (service:gsub("/usr/local/bin/brlua", brlua.path)))
+    shell.write_file(folder .. "/brlua-shop.timer", shell.read_file(path))
+    local checked = shell.run({ "systemd-analyze", "verify", "./brlua-shop.timer", "./brlua-shop.service" },
+      { cwd = folder })
+    assert.same({ 0 }, { checked.code, checked.stderr:match("[^\n]*brlua[^\n]*") })
+  end,
+
+  -- It needs promtool, which `make test-servers` fetches.
+  ["prometheus-rules.yml"] = function(path) contains(path, shell.read_file("spec/servers/monitoring_spec.lua")) end,
+}
+
+describe("examples/", function()
+  for _, name in ipairs(shell.list("examples")) do
+    it(name, function() assert(CHECKS[name], "it has no check here")("examples/" .. name) end)
+  end
+end)
+
+-- A block gets the database as arg[1], and unused paths as arg[2] and arg[3], unless it reads flags.
+for _, page in ipairs({ "README.md", "docs/alerts.md", "docs/policies.md", "docs/tools.md" }) do
+  describe(page, function()
+    local count = 0
+    for block in (shell.exists(page) and shell.read_file(page) or ""):gmatch("\n```lua\n(.-\n)```") do
+      count = count + 1
+      it("runs its Lua block " .. count, function()
+        local root, path = shell.scratch(), fixtures.path("page.lua")
+        local code = block:gsub("s3://backups", "/backups"):gsub("/backups", root):gsub("/var/lib/shop/db", database)
+        for scheme in code:gmatch("(%w+)://") do
+          assert(scheme == "local" or scheme == "rocksdb" or scheme == "noop", "it names a remote place: " .. scheme)
+        end
+        shell.write_file(path, 'local br = require("brlua"); ' .. code)
+        local arguments = code:find("br%.arguments") and {} or { database, fixtures.path(), fixtures.path() }
+        output_of(path, table.unpack(arguments))
+      end)
+    end
+    if shell.exists(page) then it("has Lua blocks", function() assert.is_true(count > 0) end) end
+  end)
+end
