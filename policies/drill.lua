@@ -23,19 +23,32 @@ if own.record then
   end)
 end
 
-local restore = given.verify
-restore.target = br.tempdir({ parent = own.scratch }) .. "/db"
+local restore, reach = { target = br.tempdir({ parent = own.scratch }) .. "/db" }, {}
+local CHOOSING = { storage = true, repo = true, id = true, series = true, before = true, concurrency = true }
+for name, value in pairs(given.verify) do
+  restore[name] = value
+  if not CHOOSING[name] then reach[name] = value end
+end
+
 local restored = br.restore(restore)
 local seconds = restored.duration_seconds
 outcome.storage, outcome.backup_id, outcome.restore_seconds = restored.storage, restored.backup_id, seconds
 
--- A restore of copied files counts no keys, so then the backup is read to count them.
-local expected = restored
-if not restored.crc64xor then
-  restore.target = nil
-  if restore.repo then restore.id, restore.series, restore.before = restored.backup_id, nil, nil end
-  expected = br.verify(restore)
+---A backup to nowhere reads every key of a source, and gives its totals and its checksum.
+local function read_through(source, guard, custom)
+  return br.backup({ source = source, storage = "noop://", compression = "none", guard = guard, custom = custom })
 end
+
+local function expected_totals()
+  local stored <close> = restore.repo and br.repo(restore.repo, reach):load(restored.backup_id)
+    or br.load(restore.storage, reach)
+  local recorded = stored.result
+  -- A cluster's keys may have expired since, so there the restore says what it should have written.
+  if not recorded or (recorded.source and not recorded.source:find("^rocksdb:")) then return restored end
+  return recorded.crc64xor and recorded or read_through(stored)
+end
+
+local expected = expected_totals()
 
 local function compare(found)
   for _, total in ipairs({ "total_kvs", "total_bytes", "crc64xor" }) do
@@ -48,6 +61,5 @@ local function compare(found)
   end
 end
 
--- A backup to nowhere reads every key of the restored database, and gives its checksum.
-br.backup({ source = restored.target, storage = "noop://", compression = "none", guard = compare, custom = outcome })
+read_through(restored.target, compare, outcome)
 br.log("the drill passed: the restore took %g s, and its checksum is the backup's, %s", seconds, expected.crc64xor)
