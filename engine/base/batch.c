@@ -15,3 +15,11 @@ void br_totals_count(br_totals *totals, const br_batch *batch, size_t first, siz
         br_totals_add(totals, (br_totals){1, joined.size, br_crc64(joined)});
     }
 }
+
+void br_totals_count_all(br_totals *totals, br_batch *batch) {
+    br_totals fresh = {0};
+    br_totals_count(&fresh, batch, batch->summed, batch->count);
+    batch->summed = batch->count;
+    batch->crc64xor ^= fresh.crc64xor;
+    br_totals_add(totals, (br_totals){batch->count, batch->bytes.size, batch->crc64xor});
+}

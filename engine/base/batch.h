@@ -29,6 +29,8 @@ typedef struct {
     br_buf bytes;
     size_t count;
     uint64_t weight; /* How much of the source was read to fill it; see br_mark. */
+    size_t summed;   /* How many of the first pairs `crc64xor` covers; see br_totals_count_all. */
+    uint64_t crc64xor;
     struct {
         uint32_t at, key_size, value_size;
     } pairs[BR_BATCH_PAIRS];
@@ -38,8 +40,8 @@ typedef struct {
 
 static inline void br_batch_clear(br_batch *batch) {
     batch->bytes.size = 0;
-    batch->count = batch->life_count = 0;
-    batch->weight = 0;
+    batch->count = batch->life_count = batch->summed = 0;
+    batch->weight = batch->crc64xor = 0;
 }
 
 static inline bool br_batch_is_full(const br_batch *batch) {
@@ -127,6 +129,8 @@ typedef struct {
 
 /* Adds the pairs [first, end) of a batch. */
 void br_totals_count(br_totals *totals, const br_batch *batch, size_t first, size_t end);
+/* Adds all of them. The batch remembers their checksum for the next stage that asks. */
+void br_totals_count_all(br_totals *totals, br_batch *batch);
 
 static inline void br_totals_add(br_totals *sum, br_totals part) {
     sum->kvs += part.kvs;

@@ -1,8 +1,8 @@
 #include "job/tally.h"
 
-void br_tally_add(br_tally *tally, const br_batch *batch) {
+void br_tally_add(br_tally *tally, br_batch *batch) {
     br_totals totals = {0};
-    br_totals_count(&totals, batch, 0, batch->count);
+    br_totals_count_all(&totals, batch);
     tally->kvs += totals.kvs;
     tally->bytes += totals.bytes;
     tally->crc64xor ^= totals.crc64xor;

@@ -101,7 +101,7 @@ static br_status read_plain_pairs(stored_cursor *self, br_batch *batch, br_error
         BR_TRY(br_table_reader_next(reader, err));
     }
     if (batch->count) br_buf_assign(&self->last_key, last);
-    br_totals_count(&self->keys.totals, batch, 0, batch->count);
+    br_totals_count_all(&self->keys.totals, batch);
     return br_buf_check(&self->last_key, err);
 }
 

@@ -26,10 +26,6 @@ typedef struct {
 
 /* Loads the folder's newest, unless that is the one already held. */
 BR_MUST_USE br_status br_options_file_load(br_options_file *options, br_folder folder, br_error *err);
-BR_MUST_USE static inline br_status br_options_file_refresh(br_options_file *options, int directory,
-                                                            br_error *err) {
-    return br_options_file_load(options, (br_folder){.directory = directory}, err);
-}
 /* Appends its text without the settings that name directories, which a copy must not share. */
 void br_options_file_portable_text(const br_options_file *options, br_buf *out);
 void br_options_file_free(br_options_file *options);

@@ -108,7 +108,7 @@ static br_status put_options_back(rocksdb_target *self, br_error *err) {
     const br_options_file *before = &self->existing->snapshot.options;
     br_options_file after = {0};
     br_buf text = {0};
-    br_status status = br_options_file_refresh(&after, self->site.directory, err);
+    br_status status = br_options_file_load(&after, (br_folder){.directory = self->site.directory}, err);
     br_buf_append(&text, br_buf_slice(&before->text));
     for (size_t i = 0; i < after.sections.count; i++) {
         const br_options_section *section = &after.sections.items[i];
