@@ -12,13 +12,13 @@
 
 /* All zero is idle. It must not move while it runs. Only its owner stops it, not the run's cancellation. */
 typedef struct {
-    bool running;
     br_call call;
     void *context;
     pthread_t thread;
     sem_t done;
-    atomic_bool stop;
     br_error error;
+    bool running;
+    atomic_bool stop;
 } br_errand;
 
 BR_MUST_USE br_status br_errand_start(br_errand *errand, br_call call, void *context, br_error *err);

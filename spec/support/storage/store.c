@@ -28,7 +28,7 @@ time_t time(time_t *out) {
 }
 
 static uint64_t number(const char *word) {
-    return strtoull(word, NULL, 10);
+    return word ? strtoull(word, NULL, 10) : 0;
 }
 
 static br_depth depth(const char *word) {
@@ -97,7 +97,7 @@ static br_status open_object(const char *name, br_error *err) {
 
 static br_status obey(char **words, size_t count, br_error *err) {
     const br_storage_ops *ops = storage->ops;
-    br_slice command = br_slice_of(words[0]);
+    br_slice command = br_slice_of(words[0] ? words[0] : "");
     const char *word = count > 1 ? words[1] : "";
     if (br_equals(command, "create") || br_equals(command, "discard")) {
         br_upload_close(upload);
