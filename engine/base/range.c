@@ -29,3 +29,20 @@ br_range br_range_move(br_arena *arena, br_range range, br_slice old_prefix, br_
                                                      : move_key(arena, range.to, old_prefix.size, new_prefix);
     return (br_range){move_key(arena, range.from, old_prefix.size, new_prefix), end};
 }
+
+size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (br_before_end(key, ranges[middle].to))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+bool br_ranges_cover(const br_range *ranges, size_t count, br_range inner) {
+    size_t at = br_ranges_seek(ranges, count, inner.from);
+    return at < count && br_range_covers(ranges[at], inner);
+}

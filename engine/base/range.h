@@ -54,3 +54,8 @@ static inline br_range br_range_copy(br_arena *arena, br_range range) {
 br_range br_prefix_range(br_arena *arena, br_slice prefix);
 /* The part of a range that starts with `old_prefix`, once `new_prefix` has taken its place. */
 br_range br_range_move(br_arena *arena, br_range range, br_slice old_prefix, br_slice new_prefix);
+
+/* The index of the first range that ends after `key`, or `count`. They must be in order and not overlap. */
+size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key);
+/* Whether one of them holds all of `inner`. */
+bool br_ranges_cover(const br_range *ranges, size_t count, br_range inner);

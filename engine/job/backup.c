@@ -102,7 +102,9 @@ static br_status claim(br_backup *backup, const br_scan *scan, br_error *err) {
     BR_TRY(br_backup_family(backup, scan->family_name, &family, err));
     backup->altered |= !is_plain(scan);
     const br_family *origin = scan->source ? &scan->source->families.items[scan->family] : NULL;
-    for (size_t i = 0; origin && i < origin->range_count; i++)
+    if (!origin) return BR_OK;
+    for (size_t i = br_ranges_seek(origin->ranges, origin->range_count, scan->range.from);
+         i < origin->range_count && br_before_end(origin->ranges[i].from, scan->range.to); i++)
         BR_TRY(br_catalogue_claim(&backup->catalogue, family,
                                   br_range_intersect(scan->range, origin->ranges[i]), err));
     return BR_OK;

@@ -17,11 +17,14 @@ static int compare_ranges(const void *a, const void *b) {
 
 static br_status gather_ranges(exporting *self, const br_scan *scans, size_t count, br_error *err) {
     const br_family *family = &self->backup->source->families.items[self->request.family];
-    for (const br_scan *scan = scans; scan < scans + count; scan++)
-        for (size_t i = 0; scan->family == self->request.family && i < family->range_count; i++) {
+    for (const br_scan *scan = scans; scan < scans + count; scan++) {
+        size_t i = br_ranges_seek(family->ranges, family->range_count, scan->range.from);
+        for (; scan->family == self->request.family && i < family->range_count; i++) {
             br_range range = br_range_intersect(scan->range, family->ranges[i]);
-            if (!br_range_is_empty(range) && !BR_PUSH(&self->ranges, range)) return br_fail_memory(err);
+            if (br_range_is_empty(range)) break;
+            if (!BR_PUSH(&self->ranges, range)) return br_fail_memory(err);
         }
+    }
     BR_SORT(&self->ranges, compare_ranges);
     self->request.ranges = self->ranges.items;
     self->request.range_count = self->ranges.count;

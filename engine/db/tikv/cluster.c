@@ -111,8 +111,10 @@ static void find_version(br_cluster *cluster) {
 /* A URL could carry any parameter past the checks in Lua, and a misspelt one would be ignored. */
 static br_status check_url(const br_url *url, const br_parameters *parameters, br_error *err) {
     static const char *const known[] = {
-        "ca",   "cert",        "key",      "retry-for-ms", "api-version", "keyspace", "checksum",       "cf",
-        "kind", "concurrency", "backupts", "lastbackupts", "timeago-ms",  "gcttl",    "dst-api-version"};
+        "ca",       "cert",         "key",        "retry-for-ms", "api-version",
+        "keyspace", "checksum",     "cf",         "kind",         "concurrency",
+        "backupts", "lastbackupts", "timeago-ms", "gcttl",        "dst-api-version",
+        "drop-ttl"};
     if (!*url->host || strcmp(url->path.text, "/") != 0)
         return br_fail(err, BR_ARGUMENT, "name the cluster by its PD, as in tikv://HOST:PORT,HOST:PORT");
     for (size_t i = 0; i < parameters->list.count; i++) {

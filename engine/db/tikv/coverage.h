@@ -25,8 +25,3 @@ BR_MUST_USE br_status br_coverage_settle(br_coverage *coverage, br_error *err);
 /* Puts `kept` into key order. */
 void br_coverage_sort(br_coverage *coverage);
 void br_coverage_free(br_coverage *coverage);
-
-/* The index of the first range that ends after `key`, or `count`. They must be in order and not overlap. */
-size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key);
-/* Whether one of them holds all of `inner`. */
-bool br_ranges_cover(const br_range *ranges, size_t count, br_range inner);

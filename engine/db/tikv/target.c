@@ -41,9 +41,11 @@ static br_status open_target(target *self, const br_url *url, const br_parameter
                              br_error *err) {
     static const br_source_ops ops = {
         .split = br_view_source_split, .read = br_view_source_read, .destroy = br_view_source_destroy};
-    uint64_t checksum = true;
+    uint64_t checksum = true, drops_ttl = false;
+    BR_TRY(br_number_parameter(parameters, "drop-ttl", 0, 1, &drops_ttl, err));
     BR_TRY(br_number_parameter(parameters, "checksum", 0, 1, &checksum, err));
     self->checksum = checksum;
+    self->base.refuses_expiry = !drops_ttl;
     self->viewed = calloc(1, sizeof *self->viewed);
     if (!self->viewed) return br_fail_memory(err);
     self->base.existing = &self->viewed->base;

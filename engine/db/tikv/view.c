@@ -26,22 +26,6 @@ br_slice br_view_prefix(const br_view *view) {
     return br_view_is_raw(view) ? br_cluster_raw_prefix(view->cluster, view->cluster->api) : (br_slice){0};
 }
 
-static uint8_t *join(br_arena *keys, br_slice prefix, br_slice key) {
-    uint8_t *joined = br_arena_take(keys, prefix.size + key.size);
-    if (joined) memcpy(joined, prefix.data, prefix.size);
-    if (joined && key.size) memcpy(joined + prefix.size, key.data, key.size);
-    return joined;
-}
-
-br_range br_range_under(br_arena *keys, br_slice prefix, br_range range) {
-    if (prefix.size == 0) return br_range_copy(keys, range);
-    uint8_t *from = join(keys, prefix, range.from), *to = join(keys, prefix, range.to);
-    if (!from || !to) return (br_range){0};
-    for (size_t at = prefix.size; range.to.size == 0 && at-- > 0;)
-        if (++to[at] != 0) break;
-    return (br_range){{from, prefix.size + range.from.size}, {to, prefix.size + range.to.size}};
-}
-
 static bool has_plain_borders(const br_view *view) {
     return br_view_is_raw(view) && view->cluster->api != BACKUP__API_VERSION__V2;
 }

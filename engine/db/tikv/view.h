@@ -40,8 +40,10 @@ static inline bool br_view_is_raw(const br_view *view) {
 
 /* What the wire form has before a plain key. */
 br_slice br_view_prefix(const br_view *view);
-/* A copy with `prefix` before both bounds. An empty end becomes the end of the prefix. */
-br_range br_range_under(br_arena *keys, br_slice prefix, br_range range);
+
+static inline br_range br_range_under(br_arena *keys, br_slice prefix, br_range range) {
+    return br_range_move(keys, range, (br_slice){0}, prefix);
+}
 
 /* These replace the contents of `out`, and leave an empty bound empty. */
 void br_view_to_border(const br_view *view, br_slice wire, br_buf *out);

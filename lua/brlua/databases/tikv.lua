@@ -39,6 +39,7 @@ local FLAG = {
   lastbackupts = { names = "--lastbackupts", value = "TS", help = "TiKV: take only the changes after this timestamp." },
   gcttl = { names = "--gcttl", value = "SECONDS", help = "TiKV: how long a dead run holds off GC; 300 by default." },
   dst_api_version = { names = "--dst-api-version", value = "API", help = "TiKV: v2 converts raw pairs to API V2." },
+  drop_ttl = { names = "--drop-ttl", help = "TiKV: if it has no TTLs, restore keys that have one for good." },
   case_sensitive = { names = "--case-sensitive", help = "TiDB: let case count in --filter." },
   tables = {
     names = "-f --filter",
@@ -90,6 +91,7 @@ local function parameters(checked)
     gcttl = unless_zero(checked.gcttl),
     ["timeago-ms"] = milliseconds(checked.timeago),
     ["retry-for-ms"] = milliseconds(checked.retry_for),
+    ["drop-ttl"] = checked.drop_ttl and "1" or nil,
     ["api-version"] = checked.api_version,
     ["dst-api-version"] = checked.dst_api_version,
   })
@@ -98,13 +100,13 @@ end
 ---@class brlua.TikvDriver: brlua.Driver
 local tikv = {
   source_schema = SOURCE,
-  target_schema = CONNECTION,
+  target_schema = options.join(CONNECTION, { drop_ttl = options.boolean }),
   selection_schema = tables.schema,
   source_flags = {
     FLAG.kind, FLAG.tables, FLAG.case_sensitive, FLAG.backupts, FLAG.timeago, FLAG.lastbackupts, FLAG.gcttl,
     FLAG.checksum, FLAG.keyspace, FLAG.dst_api_version, table.unpack(CONNECTION_FLAGS),
   },
-  target_flags = { FLAG.checksum, FLAG.keyspace, table.unpack(CONNECTION_FLAGS) },
+  target_flags = { FLAG.checksum, FLAG.keyspace, FLAG.drop_ttl, table.unpack(CONNECTION_FLAGS) },
   parameters = parameters,
   methods = { tables = tables.list },
   scans = tables.scans,

@@ -183,7 +183,7 @@ local restore_forms = {
     example = "raw" .. PLACES,
     flags = choice.flags_with(
       range_flags(FLAG.restore_cf),
-      pick("existing", "dry_run", "writers", "checksum", "keyspace")
+      pick("existing", "dry_run", "writers", "checksum", "keyspace", "drop_ttl")
     ),
     fixed = { format = "hex", concurrency = RESTORE_WORKERS },
   }),
