@@ -73,6 +73,7 @@ local function check_combination(checked)
   if unless_zero(checked.lastbackupts) and checked.repo then
     errors.raise("argument", "lastbackupts cannot go with a repository, whose backups must each be whole; use storage")
   end
+  if checked.mode == "file" then errors.raise("argument", "file mode is only for RocksDB") end
   if checked.cf and #checked.cf > 1 then errors.raise("argument", "a cluster takes one family at a time") end
 end
 

@@ -17,7 +17,7 @@ function stock_br.refer(words)
   errors.raise(
     "unsupported",
     "nothing was restored: transactions and TiDB tables go back into a cluster with the br that came with it. "
-      .. "Add any credentials to: br restore %s",
+      .. "With any credentials and --crypter flags added, run: br restore %s",
     table.concat(quoted, " ")
   )
 end
