@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -74,19 +75,43 @@ json_object *br_json_unless(bool failed, json_object *value) {
     return NULL;
 }
 
+/* Short of memory, json-c drops text and carries on, and only errno tells. A malloc that succeeds may set
+ * that too, hence the further tries. */
+enum { TRIES = 3 };
+
 const char *br_json_print(json_object *value) {
-    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+    for (int try = 0; try < TRIES; try++) {
+        errno = 0;
+        const char *text =
+            json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+        if (errno != ENOMEM) return text;
+    }
+    return NULL;
 }
 
-json_object *br_json_parse_object(const char *text) {
+static json_object *parse_once(const char *text) {
     json_tokener *parser = json_tokener_new_ex(DEPTH_LIMIT);
     if (!parser) return NULL;
     json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
     json_object *value = json_tokener_parse_ex(parser, text, -1);
     json_tokener_free(parser);
-    if (json_object_is_type(value, json_type_object)) return value;
-    json_object_put(value);
-    return NULL;
+    return br_json_unless(!json_object_is_type(value, json_type_object), value);
+}
+
+br_status br_json_parse(const char *text, json_object **out, br_error *err) {
+    for (int try = 0; try < TRIES; try++) {
+        errno = 0;
+        *out = parse_once(text);
+        if (errno != ENOMEM) return BR_OK;
+        *out = br_json_unless(true, *out);
+    }
+    return br_fail_memory(err);
+}
+
+json_object *br_json_parse_object(const char *text) {
+    json_object *value;
+    br_error ignored;
+    return br_json_parse(text, &value, &ignored) == BR_OK ? value : NULL;
 }
 
 const char *br_json_get_string(const json_object *object, const char *name) {

@@ -25,7 +25,9 @@ json_object *br_json_unless(bool failed, json_object *value);
 
 /* One line, owned by `value` until it next changes. NULL when memory runs out. */
 const char *br_json_print(json_object *value);
-/* NULL unless `text` is a JSON object. */
+/* `*out` is NULL unless `text` is a JSON object. Fails only for want of memory. */
+BR_MUST_USE br_status br_json_parse(const char *text, json_object **out, br_error *err);
+/* The same, for those who need not tell want of memory from bad text. */
 json_object *br_json_parse_object(const char *text);
 /* 0 for anything but an array. */
 size_t br_json_length(const json_object *array);

@@ -90,7 +90,7 @@ static br_status parse_record(br_buf *stored, br_buf *expected, json_object **ou
     if (br_compare(br_buf_slice(stored), br_buf_slice(expected)) != 0)
         return br_fail(err, BR_CORRUPT, "it does not match its SHA-256");
     stored->data[length] = '\0';
-    *out = br_json_parse_object((const char *)stored->data);
+    BR_TRY(br_json_parse((const char *)stored->data, out, err));
     return *out ? BR_OK : br_fail(err, BR_CORRUPT, "it is not a JSON object");
 }
 

@@ -10,7 +10,8 @@ enum { LAYOUT = 1 };
 static br_status check_layout(br_storage *storage, br_error *err) {
     br_buf text = {0};
     br_status status = br_storage_get(storage, BR_REPOSITORY_NAME, &text, err);
-    json_object *marker = status == BR_OK ? br_json_parse_object((const char *)text.data) : NULL;
+    json_object *marker = NULL;
+    if (status == BR_OK) status = br_json_parse((const char *)text.data, &marker, err);
     int layout = json_object_get_int(json_object_object_get(marker, "layout"));
     json_object_put(marker);
     br_buf_free(&text);

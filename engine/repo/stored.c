@@ -207,7 +207,8 @@ static br_status decode_meta(br_stored *stored, const br_access *access, br_erro
 
 static br_status read_result(br_stored *stored, br_error *err) {
     /* BR leaves the field empty, and other tools may put anything there. */
-    json_object *result = br_json_parse_object(stored->meta->backup_result);
+    json_object *result;
+    BR_TRY(br_json_parse(stored->meta->backup_result, &result, err));
     const char *id = br_json_get_string(result, "id");
     br_id parsed;
     bool ours = br_json_get_string(result, "brlua_version") && id && br_id_parse(id, '\0', &parsed);
@@ -239,6 +240,7 @@ static br_status find_shared_objects(br_stored *stored, br_error *err) {
 br_status br_stored_open_in(br_stored *stored, br_storage *storage, const br_access *access, br_error *err) {
     stored->storage = storage;
     br_status status = br_storage_get(storage, BR_META_NAME, &stored->stored_meta, err);
+    if (status == BR_CORRUPT) return br_stored_blame(stored, BR_META_NAME, false, err);
     if (status != BR_OK && status != BR_NOT_FOUND) return status;
     BR_TRY(br_storage_list(storage, BR_SHALLOW, &stored->listing, err));
     if (status == BR_NOT_FOUND) return explain_absence(stored, err);

@@ -166,7 +166,8 @@ static br_status enter_copies(br_stored *stored, br_error *err) {
     if (!list) return br_fail(err, BR_UNSUPPORTED, "it is in a file mode of BR's, which brlua cannot read");
     br_buf text = {0};
     br_status status = br_stored_get(stored, &list->object, false, &text, err);
-    json_object *copies = status == BR_OK ? br_json_parse_object((const char *)text.data) : NULL;
+    json_object *copies = NULL;
+    if (status == BR_OK) status = br_json_parse((const char *)text.data, &copies, err);
     if (status == BR_OK && br_catalogue_read_copies(&stored->catalogue, copies, err) != BR_OK)
         status = br_stored_blame(stored, list->object.name, false, err);
     json_object_put(copies);

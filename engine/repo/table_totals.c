@@ -35,12 +35,13 @@ br_status br_table_totals_add(br_table_totals *totals, const Backup__Schema *sch
         return BR_OK;
     char *text = strndup((const char *)schema->table.data, schema->table.len);
     if (!text) return br_fail_memory(err);
-    json_object *table = br_json_parse_object(text);
+    json_object *table;
+    br_status status = br_json_parse(text, &table, err);
     bool added = !table || add_table(totals, table,
                                      (br_totals){schema->total_kvs, schema->total_bytes, schema->crc64xor});
     json_object_put(table);
     free(text);
-    return added ? BR_OK : br_fail_memory(err);
+    return added ? status : br_fail_memory(err);
 }
 
 static int compare_ids(const void *a, const void *b) {

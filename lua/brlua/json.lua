@@ -27,6 +27,7 @@ end
 local ESCAPES = { ['"'] = '"', ["\\"] = "\\", ["/"] = "/", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 local ESCAPED = { ["\127"] = "\\u007f" }
 for byte = 0, 31 do ESCAPED[string.char(byte)] = ("\\u%04x"):format(byte) end
+for point = 128, 159 do ESCAPED[utf8.char(point)] = ("\\u%04x"):format(point) end -- A terminal obeys these too.
 for letter, character in pairs(ESCAPES) do ESCAPED[character] = "\\" .. letter end
 
 ---@param path string
@@ -39,7 +40,7 @@ end
 ---@param path string
 local function encode_string(value, path)
   if not utf8.len(value) then refuse(path, "a string that is not UTF-8 (write it as hex)") end
-  return '"' .. value:gsub('[\0-\31\127"\\]', ESCAPED) .. '"'
+  return '"' .. value:gsub('[\0-\31\127"\\]', ESCAPED):gsub("\194[\128-\159]", ESCAPED) .. '"'
 end
 
 ---The shortest form that reads back as the same float.

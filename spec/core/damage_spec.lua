@@ -73,6 +73,13 @@ describe("a backup is damaged", function()
     end)
   end
 
+  it("when backupmeta is a link", function()
+    local storage, _, path = tiny_backup()
+    assert(os.rename(path, storage .. "-meta"))
+    assert(lfs.link(storage .. "-meta", path, true))
+    assert_damaged(storage, path)
+  end)
+
   it("when a table is missing", function()
     local storage, path = tiny_backup()
     assert(os.remove(path))

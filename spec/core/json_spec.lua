@@ -18,7 +18,7 @@ describe("br.json", function()
     ["[]"] = json.array(),
     ["[1,null,[]]"] = { 1, json.null, json.array() },
     ['{"a":{"c":true},"b":2}'] = { b = 2, a = { c = true } },
-    ['"é😀/\\"\\\\\\n\\u0000\\u001b"'] = 'é😀/"\\\n\0\27',
+    ['"é😀/\\"\\\\\\n\\u0000\\u001b\\u009b"'] = 'é😀/"\\\n\0\27\u{9b}',
   }) do
     it("writes and reads " .. text .. " exactly", function()
       assert.equal(text, json.encode(value))

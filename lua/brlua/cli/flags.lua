@@ -44,12 +44,6 @@ flags.range = {
 ---@type brlua.Flag
 flags.concurrency = { names = "--concurrency", value = "N", help = "Workers; by default one for each core." }
 
----Those that name an existing backup.
----@type brlua.Flag[]
-flags.stored = {
-  { names = "-s --storage", value = "URL", required = true, help = "The backup's directory: a path or a URL." },
-}
-
 ---Where several have the same names, the first stands.
 ---@param ... brlua.Flag[]
 ---@return brlua.Flag[]
