@@ -1,5 +1,6 @@
 -- Tests a policy with busted, against a scratch database.
 --   brlua 9_testing_spec.lua
+---@diagnostic disable: undefined-global, undefined-field (busted brings them)
 local br = require("brlua")
 local program, here = arg[-1], arg[0]:match("^(.*)/") or "."
 require("busted.runner")()

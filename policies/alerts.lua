@@ -3,7 +3,7 @@ local br = require("brlua")
 
 br.arguments({
   description = "A hooks file that sets up an alert for each of these variables that is set. With _FILE after its "
-    .. "name, a variable names a file that holds the value.\n\n" .. [[
+    .. "name, a target's variable names a file that holds the value.\n\n" .. [[
 BRLUA_SLACK_URL
 BRLUA_DISCORD_URL
 BRLUA_TEAMS_URL
@@ -28,14 +28,14 @@ local function variable(name)
 end
 
 local function hidden(name)
-  if variable(name .. "_FILE") then return br.secret.file(variable(name .. "_FILE")) end
-  return variable(name) and br.secret.env("BRLUA_" .. name)
+  local path = variable(name .. "_FILE")
+  return path and br.secret.file(path) or variable(name) and br.secret.env("BRLUA_" .. name)
 end
 
+---Not a secret, unless it is kept in a file.
 local function plain(name)
-  if not variable(name .. "_FILE") then return variable(name) end
-  local file <close> = assert(io.open(variable(name .. "_FILE")))
-  return assert(file:read("a")):match("^%s*(.-)%s*$")
+  local path = variable(name .. "_FILE")
+  return path and br.secret.file(path):reveal() or variable(name)
 end
 
 local function words(value)
@@ -45,7 +45,7 @@ local function words(value)
 end
 
 local function add(kind, options)
-  options.instance, options.ca = plain("ALERT_INSTANCE"), variable("ALERT_CA")
+  options.instance, options.ca = variable("ALERT_INSTANCE"), variable("ALERT_CA")
   br.alert[kind](options)
 end
 

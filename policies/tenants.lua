@@ -24,7 +24,7 @@ end
 
 local function inside(storage, directory)
   local path, query = storage:match("^(%w+://[^?]*)(.*)$")
-  return (path or storage):gsub("([^/])/*$", "%1/") .. directory .. (query or "")
+  return (path or storage):gsub("[^/]$", "%0/") .. directory .. (query or "")
 end
 
 local root = given.backup.storage
@@ -32,10 +32,15 @@ given.backup.guard = br.guard.min_keys(own.min_keys)
 
 local function back_up(prefix)
   local storage = root and inside(root, directory_of(prefix))
-  given.backup.prefix, given.backup.storage, given.backup.custom = prefix, storage, { tenant = directory_of(prefix) }
+  given.backup.prefix, given.backup.storage = prefix, storage
+  given.backup.custom = { tenant = utf8.len(prefix) and prefix or directory_of(prefix) }
   local result = br.backup(given.backup)
   given.verify.storage, given.verify.id = storage, given.verify.repo and result.id
   br.verify(given.verify)
+end
+
+local function describe_failure(prefix, problem)
+  return ("%s (%s)"):format(prefix, problem.message or problem)
 end
 
 local seen, failures = {}, {}
@@ -43,7 +48,7 @@ for _, prefix in ipairs(prefixes) do
   if not seen[prefix] then
     seen[prefix] = true
     local succeeded, problem = pcall(back_up, prefix)
-    if not succeeded then table.insert(failures, ("%s (%s)"):format(prefix, problem.message or problem)) end
+    if not succeeded then table.insert(failures, describe_failure(prefix, problem)) end
   end
 end
 if failures[1] then error(("%d of the tenants failed: %s"):format(#failures, table.concat(failures, "; ")), 0) end

@@ -30,7 +30,7 @@ install: $(BUILD)/brlua $(addprefix $(BUILD)/pages/,man bash zsh fish)
 	@rm -rf "$(SHARE)/brlua/lua"
 	@for file in policies/*.lua $$(find lua -name '*.lua'); do \
 		install -D -m 644 "$$file" "$(SHARE)/brlua/$$file" || exit; done
-	@for file in README.md $$(find docs examples -type f); do \
+	@for file in $(wildcard *.md) $$(find docs examples -type f); do \
 		install -D -m 644 "$$file" "$(SHARE)/doc/brlua/$$file" || exit; done
 	@for page in $(GENERATED_PAGES); do \
 		install -D -m 644 "$(BUILD)/pages/$${page%%:*}" "$(SHARE)/$${page#*:}" || exit; done
@@ -39,7 +39,7 @@ uninstall:
 	rm -rf "$(DESTDIR)$(PREFIX)/bin/brlua" "$(SHARE)/brlua" "$(SHARE)/doc/brlua"
 	@for page in $(GENERATED_PAGES); do rm -f "$(SHARE)/$${page#*:}"; done
 
-DIST_FILES := Makefile README.md docs engine examples lua policies proto spec \
+DIST_FILES := Makefile $(wildcard *.md) docs engine examples lua policies proto spec \
 	.ci .clang-format .clang-tidy .gitignore .luacheckrc .luarc.json
 
 dist:

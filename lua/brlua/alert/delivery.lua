@@ -46,9 +46,8 @@ end
 
 ---Calls `attempt` until it returns, or raises an error whose kind is not "unavailable", or tries or time run out.
 ---Such an error may ask for a pause, in seconds, as its `retry_after`.
----@generic T
----@param attempt fun(seconds: number): T is told how long it may take
----@return T
+---@param attempt fun(seconds: number): any? is told how long it may take
+---@return any returned
 function Delivery:retry(attempt)
   local retries, tries = self.settings.retries or DEFAULT_RETRIES, 0
   while true do

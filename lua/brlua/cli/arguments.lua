@@ -146,8 +146,15 @@ local function command_of(described)
     for _, flag in ipairs(own) do joined[option_of(flag)] = flag.rule end
     return joined
   end
-  local example = named.example or "brlua " .. policy.current.name
+  local example = named.example or ("brlua " .. policy.current.name)
   return options.join(named, { example = example, flags = all, own = own, lenders = lenders, schema = schema })
+end
+
+---Without the policy's line, since the slip is in the command line.
+---@param err brlua.Error
+local function raise_usage(err)
+  err.where = nil
+  error(err)
 end
 
 ---Of the borrowed flags, --help lists only those that say where; the commands' own help has the rest.
@@ -179,10 +186,7 @@ local function read(command)
   abridge_help(command, name)
   command.run = function(values) given = values end
   local parsed, outcome = pcall(flags.parse, name, command, words)
-  if not parsed then
-    outcome.where = nil -- The slip is in the command line, not in the policy.
-    error(outcome)
-  end
+  if not parsed then raise_usage(errors.from(outcome)) end
   outcome()
   if command.hooks_file and not policy.current.is_hooks_file then
     arguments.refuse(("%s is a hooks file: run brlua --hooks %s, with a command or a policy"):format(name, name))
@@ -214,9 +218,7 @@ end
 ---Ends the policy as wrongly used, with exit code 2: for what `br.arguments` cannot check by itself.
 ---@param problem string
 function arguments.refuse(problem)
-  local err = errors.new("usage", "%s (see brlua %s --help)", problem, policy.current.name)
-  err.where = nil
-  error(err)
+  raise_usage(errors.new("usage", "%s (see brlua %s --help)", problem, policy.current.name))
 end
 
 ---Runs a shipped policy as far as its call of br.arguments.

@@ -30,7 +30,7 @@ end
 ---@return string
 return function(result, title)
   local succeeded = result.status == "success"
-  title = title or "Raw " .. result.operation:gsub("^%l", string.upper)
+  title = title or ("Raw " .. result.operation:gsub("^%l", string.upper))
   local parts = {
     time.format(time.parse(result.finished_at or result.started_at)):gsub("(.*)-(.*)-(.*)T(.*)Z", "%1/%2/%3 %4 +00:00"),
     "INFO",

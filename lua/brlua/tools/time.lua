@@ -39,7 +39,7 @@ end)
 ---@return string
 function time.format(seconds, pattern)
   local milliseconds = math.floor(options.value("br.time.format: the time", seconds or time.now(), moment) * 1000 + 0.5)
-  pattern = pattern or "%Y-%m-%dT%H:%M:%S" .. (".%03dZ"):format(milliseconds % 1000)
+  pattern = pattern or ("%%Y-%%m-%%dT%%H:%%M:%%S.%03dZ"):format(milliseconds % 1000)
   return os.date("!" .. pattern, milliseconds // 1000) --[[@as string]]
 end
 
