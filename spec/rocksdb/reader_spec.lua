@@ -18,6 +18,13 @@ describe("the RocksDB reader", function()
     expect.raises("unsupported", "stacked BlobDB", cases.scan, dir)
   end)
 
+  it("does not guess at a delimiter that holds a NUL", function()
+    local options = { merge_operator = "{id=StringAppendOperator;delimiter=-@;}" }
+    local dir = cases.written(options, function(db) db:merge("key", "operand") end)
+    shell.output({ "find", dir, "-name", "OPTIONS-*", "-exec", "sed", "-i", "s/=-@/=-\\x00/", "{}", "+" })
+    cases.refused(dir, "StringAppendOperator")
+  end)
+
   it("merges a log too long for one sorted part, and splits it between workers", function()
     local KEYS, ROUNDS = 1000, 530
     local dir = cases.written({ merge_operator = "UInt64AddOperator", write_buffer_size = 1 << 30 }, function(db)

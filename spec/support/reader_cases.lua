@@ -69,6 +69,13 @@ function cases.merges(tool)
     assert.equal("base+1+2", backup:get("based"))
   end)
 
+  it("joins with a delimiter that the OPTIONS file escapes", function()
+    for _, delimiter in ipairs({ ":", "#", "\\", "<\n>" }) do
+      local options = { tool = tool, merge_operator = ("{id=StringAppendOperator;delimiter=%s;}"):format(delimiter) }
+      assert.same({ "bare", "a" .. delimiter .. "b" }, cases.scan(cases.written(options, merge_in_tables_and_log))[1])
+    end
+  end)
+
   it("merges inside the time stamps of a TTL database", function()
     local options = { tool = tool, ttl_seconds = 86400, merge_operator = "{id=StringAppendOperator;delimiter=,;}" }
     local before, found = os.time(), {}

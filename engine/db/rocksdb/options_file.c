@@ -113,7 +113,8 @@ const char *br_option(const br_options_file *options, const char *title, const c
 }
 
 br_option_object br_parse_option_object(br_slice text) {
-    if (text.size >= 2 && text.data[0] == '{') text = (br_slice){text.data + 1, text.size - 2};
+    if (text.size >= 2 && text.data[0] == '{' && text.data[text.size - 1] == '}')
+        text = (br_slice){text.data + 1, text.size - 2};
     if (!br_starts_with(text, "id=")) return (br_option_object){.name = text};
     cut(&text, '=');
     br_slice name = cut(&text, ';');
