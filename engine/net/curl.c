@@ -46,6 +46,16 @@ br_status br_curl_prepare(br_curl *curl, const br_tls *tls, br_error *err) {
     return failed ? br_fail_memory(err) : BR_OK;
 }
 
+static bool is_alert(const char *detail) {
+    return strstr(detail, " alert ") != NULL;
+}
+
+/* A certificate from another authority of the same name fails in OpenSSL's signature code, not its TLS code.
+ */
+static bool is_refusal(const char *detail) {
+    return is_alert(detail) || (strstr(detail, " routines:") && !strstr(detail, "SSL routines:"));
+}
+
 br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err) {
     const char *detail = *curl->detail ? curl->detail : curl_easy_strerror(code);
     switch (code) {
@@ -62,9 +72,12 @@ br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err) {
     case CURLE_LOGIN_DENIED:
     case CURLE_USE_SSL_FAILED:
         return br_fail(err, BR_DENIED, "%s", detail);
+    case CURLE_SSL_CONNECT_ERROR:
+        return br_fail(err, is_refusal(detail) ? BR_DENIED : BR_UNAVAILABLE, "the TLS handshake failed: %s",
+                       detail);
     default:
         /* Under TLS 1.3 a server rejects our certificate only after the handshake. */
-        return br_fail(err, strstr(detail, " alert ") ? BR_DENIED : BR_UNAVAILABLE, "%s", detail);
+        return br_fail(err, is_alert(detail) ? BR_DENIED : BR_UNAVAILABLE, "%s", detail);
     }
 }
 

@@ -8,6 +8,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 typedef enum {
+    BR_GRPC_CUT_OFF = -3,   /* Ours: the server would not hear the request out, most likely for its size. */
     BR_GRPC_TOO_LARGE = -2, /* Ours: a message was over the request's `reply_limit`. */
     BR_GRPC_NO_STATUS = -1, /* Ours: the server gave no verdict, so it may or may not have acted. */
     BR_GRPC_OK = 0,

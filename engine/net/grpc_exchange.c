@@ -206,6 +206,14 @@ static br_status status_of(int code) {
     }
 }
 
+/* When a stream closes while libcurl 7.88 is still sending, it drops the server's verdict. */
+static bool was_cut_off(const br_grpc_exchange *self) {
+    curl_off_t sent = 0;
+    curl_easy_getinfo(self->curl->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    return self->code < 0 && self->curl->result == CURLE_HTTP2_STREAM && !*self->curl->detail && sent > 0 &&
+           (size_t)sent < self->request.size;
+}
+
 static br_status judge(const br_grpc_exchange *self, br_status transfer, br_error *err) {
     long http = 0;
     curl_easy_getinfo(self->curl->easy, CURLINFO_RESPONSE_CODE, &http);
@@ -216,16 +224,16 @@ static br_status judge(const br_grpc_exchange *self, br_status transfer, br_erro
     /* A server that refuses a request early may reset the stream after its verdict. */
     if (self->code > 0 && *self->text) return br_fail(err, status_of(self->code), "%s", self->text);
     if (self->code > 0) return br_fail(err, status_of(self->code), "gRPC status %d", self->code);
+    if (was_cut_off(self))
+        return br_fail(err, BR_UNAVAILABLE, "it broke off a request of %zu bytes", self->request.size);
     if (http && (http != 200 || !self->is_grpc))
         return br_fail(err, http >= 500 || http == 429 ? BR_UNAVAILABLE : BR_UNSUPPORTED,
                        "the answer is HTTP %ld, not gRPC; check the address", http);
     if (transfer == BR_UNAVAILABLE && self->reuses && self->sent && !http && self->curl->result)
         return br_fail(err, transfer, "the connection was lost");
-    if (transfer == BR_DENIED)
-        return br_wrap(err, "%s",
-                       self->curl->result == CURLE_PEER_FAILED_VERIFICATION
-                           ? "its certificate is not trusted (check --ca)"
-                           : "it refuses our TLS connection (check --cert and --key)");
+    if (transfer == BR_DENIED && strstr(self->curl->detail, " alert "))
+        return br_wrap(err, "it refuses our TLS connection (check --cert and --key)");
+    if (transfer == BR_DENIED) return br_wrap(err, "its certificate is not trusted (check --ca)");
     if (transfer != BR_OK) return transfer;
     if (self->code != BR_GRPC_OK || br_grpc_frames_has_part(&self->frames))
         return br_fail(err, BR_UNAVAILABLE, "the reply was cut short");
@@ -240,6 +248,7 @@ br_status br_grpc_exchange_verdict(const br_grpc_exchange *self, br_status trans
         return BR_OK;
     }
     if (self->code > 0) reply->code = self->code;
+    if (was_cut_off(self)) reply->code = BR_GRPC_CUT_OFF;
     if (self->frames.too_large) reply->code = BR_GRPC_TOO_LARGE;
     memcpy(reply->text, self->text, sizeof reply->text);
     return br_wrap(err, "%s", address_of(self));

@@ -79,7 +79,8 @@ static br_status advance(br_grpc_streams *self, br_error *err) {
         void *owner;
         curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &owner);
         stream *one = owner;
-        one->transfer.status = br_curl_outcome(&one->curl, done->data.result, &one->transfer);
+        one->curl.result = done->data.result;
+        one->transfer.status = br_curl_outcome(&one->curl, one->curl.result, &one->transfer);
         stop(self, one);
     }
     for (size_t i = 0; i < self->all.count; i++) {

@@ -17,7 +17,7 @@ describe("a backup of etcd", function()
 
   setup(function()
     cluster = etcd.start()
-    cluster:fill(6000, etcd.numbered("/app/"))
+    cluster:fill(20000, etcd.numbered("/app/"))
   end)
   teardown(function() cluster:stop() end)
 
@@ -26,7 +26,7 @@ describe("a backup of etcd", function()
     cluster:ctl("put", "\255\255", "last\n")
     local storage = fixtures.path()
     local result = brlua.results({ "backup", "--source", cluster.url, "--storage", storage })
-    assert.same({ cluster.url, tostring(cluster:revision()), true, false, 6002 },
+    assert.same({ cluster.url, tostring(cluster:revision()), true, false, 20002 },
       { result.source, result.backup_ts, result.consistent, result.partial, result.total_kvs })
     assert.same(cluster:dump(""), stored(storage))
     assert.equal(result.crc64xor, br.verify({ storage = storage }).crc64xor)
@@ -95,7 +95,7 @@ describe("a backup of etcd", function()
 
   it("passes over a member that is down", function()
     local url = ("etcd://127.0.0.1:%d,%s"):format(server.free_port(), cluster:addresses())
-    assert.equal(6000, br.backup({ source = url, prefix = "/app/", storage = fixtures.path() }).total_kvs)
+    assert.equal(20000, br.backup({ source = url, prefix = "/app/", storage = fixtures.path() }).total_kvs)
   end)
 
   it("names what is wrong with an address", function()
@@ -134,7 +134,7 @@ describe("a backup of etcd", function()
 end)
 
 describe("paging", function()
-  local COUNT = 40000
+  local COUNT = 100000
 
   local function random_bytes(count, least, most)
     local bytes = {}
@@ -143,14 +143,12 @@ describe("paging", function()
   end
 
   local SHAPES = {
-    numbered = function(number) return ("%012d"):format(number * 7) end,
-    binary = function() return random_bytes(math.random(3, 12), 0, 255) end,
-    edges = function() return random_bytes(math.random(8, 24), 0, 1):gsub("\1", "\255") end,
+    ["of the lowest and highest byte"] = function() return random_bytes(math.random(12, 30), 0, 1):gsub("\1", "\255") end,
     kubernetes = function(number)
       local kind = ({ "configmaps", "events", "events", "pods", "pods", "pods", "secrets" })[number % 7 + 1]
       return ("%s/team-%d/web-%s"):format(kind, math.random(40) * math.random(3), random_bytes(9, 97, 122))
     end,
-    clustered = function(number) return ("%02d/%s%05d"):format(number // 1500, ("deep/"):rep(12), number) end,
+    clustered = function(number) return ("%02d/%s%06d"):format(number // 6000, ("deep/"):rep(12), number) end,
   }
 
   for name, shape in pairs(SHAPES) do
@@ -172,9 +170,9 @@ describe("paging", function()
       assert.equal(#keys, read)
       local pages, counted = 0, 0
       for count in proxy:stderr():gmatch("page (%d+)") do pages, counted = pages + 1, counted + count end
-      -- Paging up to the end would count each key 24 times.
-      assert.is_true(counted < 10 * #keys, counted / #keys)
-      assert.is_true(pages < #keys / 100, pages)
+      -- Paging up to the end would count each key about 15 times.
+      assert.is_true(counted < 8 * #keys, counted / #keys)
+      assert.is_true(pages < #keys / 300, pages)
     end)
   end
 

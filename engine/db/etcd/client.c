@@ -111,6 +111,7 @@ static br_status try_member(br_etcd *etcd, const br_etcd_call *call, br_grpc_rep
 }
 
 static bool may_pass(br_status status, const br_grpc_reply *reply) {
+    if (reply->code == BR_GRPC_CUT_OFF) return false;
     if (reply->code == BR_GRPC_RESOURCE_EXHAUSTED) return br_etcd_said(reply, "too many requests");
     /* We only ask for revisions that the cluster has, so the member lags. */
     return status == BR_UNAVAILABLE || br_etcd_said(reply, "future revision") ||

@@ -1,8 +1,10 @@
 #include "db/etcd/quota.h"
 
 #include "base/clock.h"
+#include "base/loop.h"
 #include "net/http.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #define MIB ((double)BR_MIB)
@@ -11,7 +13,9 @@
 #define USABLE_SHARE 0.95
 /* etcd refuses a write that would not fit after the end of its file, free pages or not. */
 #define LARGEST_WRITE (1.5 * MIB)
-enum { LOOK_SECONDS = 2, METRICS_TIMEOUT = 3 };
+/* A member's sizes count a write only after its next commit, which by default comes within 0.1 s. */
+#define SETTLING_SECONDS 0.3
+enum { LOOK_SECONDS = 2, METRICS_TIMEOUT = 3, WORST_UNDERESTIMATE = 3 };
 
 /* In bytes. A negative quota is none. */
 typedef struct {
@@ -72,8 +76,7 @@ static br_status check_space(br_etcd_quota *self, space member, double needed, b
     double quota = self->stated ? self->stated : member.quota;
     if (quota < 0) return BR_OK;
     double room = quota * USABLE_SHARE - member.used;
-    /* A member's sizes lag behind its writes. */
-    self->allowance = BR_MIN(self->allowance, room / 4);
+    self->allowance = BR_MIN(self->allowance, room / WORST_UNDERESTIMATE);
     if (needed == 0 || (needed <= room && member.file + BR_MIN(needed, LARGEST_WRITE) < quota)) return BR_OK;
     return br_fail(
         err, BR_IO,
@@ -84,7 +87,6 @@ static br_status check_space(br_etcd_quota *self, space member, double needed, b
 }
 
 static br_status look(br_etcd_quota *self, size_t first, size_t count, double needed, br_error *err) {
-    self->allowance = DEFAULT_QUOTA;
     bool measured = false;
     space member;
     for (size_t i = first; i < first + count; i++) {
@@ -102,15 +104,26 @@ static br_status look(br_etcd_quota *self, size_t first, size_t count, double ne
 }
 
 br_status br_etcd_quota_admit(br_etcd_quota *self, br_totals expected, br_error *err) {
+    self->allowance = INFINITY;
     return look(self, 0, self->etcd->members.list.count, stored_size(expected), err);
 }
 
-br_status br_etcd_quota_spend(br_etcd_quota *self, br_totals write, br_error *err) {
-    double needed = stored_size(write);
-    pthread_mutex_lock(&self->mutex);
-    bool is_due = needed > self->allowance || br_monotonic() > self->look_by;
-    br_status status = is_due ? look(self, self->etcd->current, 1, needed, err) : BR_OK;
+/* Only a look at settled sizes may raise the allowance. */
+static br_status draw(br_etcd_quota *self, double needed, br_error *err) {
+    bool is_spent = needed > self->allowance;
+    if (is_spent) {
+        BR_TRY(br_loop_sleep(SETTLING_SECONDS, err));
+        self->allowance = INFINITY;
+    }
+    if (is_spent || br_monotonic() > self->look_by) BR_TRY(look(self, self->etcd->current, 1, needed, err));
     self->allowance -= needed;
+    return BR_OK;
+}
+
+br_status br_etcd_quota_spend(br_etcd_quota *self, br_totals write, br_error *err) {
+    pthread_mutex_lock(&self->mutex);
+    br_status status = draw(self, stored_size(write), err);
+    if (status != BR_OK) self->allowance = 0;
     pthread_mutex_unlock(&self->mutex);
     return status;
 }

@@ -15,12 +15,11 @@ typedef struct {
     char position[24];
 } source;
 
-/* There is one piece. More would gain little, and would press on a cluster that others depend on. */
+/* There is one piece, of unknown weight: to find places to cut, etcd would have to walk its index again and
+ * again, and others depend on it. */
 static br_status split(br_source *base, size_t family, br_range range, br_marks *marks, br_error *err) {
-    (void)family;
-    uint64_t count;
-    BR_TRY(br_etcd_count(&((source *)base)->view, range, &count, err));
-    return br_marks_add(marks, range.to, count, err);
+    (void)base, (void)family, (void)range, (void)marks, (void)err;
+    return BR_OK;
 }
 
 static br_status read_range(br_source *base, size_t family, br_range range, br_cursor **out, br_error *err) {

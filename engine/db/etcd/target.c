@@ -8,15 +8,19 @@ typedef struct {
     br_etcd_quota quota;
 } target;
 
-static br_status begin(br_target *base, const br_names *families, br_totals expected, br_error *err) {
+static br_status admit(br_target *base, const br_names *families, br_totals expected, br_error *err) {
+    (void)families;
     target *self = (target *)base;
-    if (families->list.count > 1)
-        return br_fail(err, BR_ARGUMENT, "etcd has no families; choose one with --cf");
     BR_TRY(br_etcd_quota_admit(&self->quota, expected, err));
     if (!self->quota.assumed) return BR_OK;
     return br_names_add(&base->warnings,
                         br_slice_of("etcd did not tell its quota, so 2 GiB was assumed; --quota sets it"),
                         err);
+}
+
+static br_status begin(br_target *base, const br_names *families, br_totals expected, br_error *err) {
+    (void)base, (void)families, (void)expected, (void)err;
+    return BR_OK;
 }
 
 static br_status load(br_target *base, size_t family, br_range range, br_cursor *pairs,
@@ -40,7 +44,8 @@ static void destroy(br_target *base) {
 
 br_status br_etcd_target_open(const br_url *url, const br_target_options *options, br_target **out,
                               br_error *err) {
-    static const br_target_ops ops = {.begin = begin, .load = load, .commit = commit, .destroy = destroy};
+    static const br_target_ops ops = {
+        .admit = admit, .begin = begin, .load = load, .commit = commit, .destroy = destroy};
     *out = NULL;
     const char *quota = br_parameter(options->parameters, "quota");
     if (quota && quota[strspn(quota, "0123456789")])
@@ -48,7 +53,7 @@ br_status br_etcd_target_open(const br_url *url, const br_target_options *option
     target *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
     *self =
-        (target){.base = {.ops = &ops, .keeps_leases = true},
+        (target){.base = {.ops = &ops, .one_family = true, .keeps_leases = true},
                  .existing = options->existing,
                  .quota = {.stated = quota ? strtod(quota, NULL) : 0, .mutex = PTHREAD_MUTEX_INITIALIZER}};
     if (br_etcd_open_keys(url, options->parameters, &self->base.existing, &self->quota.etcd, err) != BR_OK) {

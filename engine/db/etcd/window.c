@@ -1,18 +1,20 @@
 #include "db/etcd/window.h"
 
-enum { NARROW = 2, WIDENING = 8, WHOLE = 256 };
+enum { WIDENING = 4, WIDEST_STEP = 16, WHOLE = 256 };
 
 void br_etcd_window_observe(br_etcd_window *window, br_slice key, br_slice next_key) {
     br_buf *branches = &window->branches;
     size_t depth = br_shared_prefix(key, next_key);
     while (branches->size <= depth && !branches->failed) br_buf_put(branches, false);
-    if (depth < branches->size) branches->data[depth] = true;
+    if (branches->failed) return;
+    branches->data[depth] = true;
+    /* Where keys hold a number, a carry comes next. */
+    if (depth) branches->data[depth - 1] = true;
 }
 
 void br_etcd_window_fit(br_etcd_window *window, br_slice first, br_slice last) {
     size_t depth = window->depth = br_shared_prefix(first, last);
-    unsigned covered = depth < first.size ? (unsigned)(last.data[depth] - first.data[depth]) : WHOLE;
-    window->width = 2 * covered + 1;
+    window->width = depth < first.size ? (unsigned)(last.data[depth] - first.data[depth]) : WHOLE;
 }
 
 /* Depths at which no keys have parted are passed over: most likely all keys share those bytes. */
@@ -20,11 +22,11 @@ static void climb(br_etcd_window *window) {
     size_t depth = BR_MIN(window->depth, window->branches.size);
     while (depth > 0 && !window->branches.data[depth - 1]) depth--;
     window->depth = depth ? depth - 1 : 0;
-    window->width = depth ? NARROW : 0;
+    window->width = depth ? 1 : 0;
 }
 
 void br_etcd_window_widen(br_etcd_window *window) {
-    window->width = window->width < NARROW * WIDENING ? window->width * WIDENING : WHOLE;
+    window->width = window->width < WIDEST_STEP ? window->width * WIDENING : WHOLE;
 }
 
 void br_etcd_window_end(br_etcd_window *window, br_slice from, br_buf *end) {

@@ -1,7 +1,7 @@
 /* Where to end the next page's range.
  *
- * etcd counts all the keys of a range for every page, so paging up to a far end is quadratic. A window ends a
- * few pages ahead instead, guessed from how the keys so far have branched. A bad guess only costs time. */
+ * etcd counts all the keys of a range for every page, so paging up to a far end is quadratic. A window ends
+ * about a page ahead instead, guessed from how the keys so far have branched. A bad guess only costs time. */
 #pragma once
 
 #include "base/bytes.h"
@@ -10,7 +10,7 @@
 typedef struct {
     size_t depth;
     unsigned width;
-    br_buf branches; /* For each depth, whether two neighbouring keys have parted there. */
+    br_buf branches; /* For each depth, whether neighbouring keys are likely to part there. */
 } br_etcd_window;
 
 void br_etcd_window_observe(br_etcd_window *window, br_slice key, br_slice next_key);

@@ -1,7 +1,7 @@
 #include "db/etcd/writer.h"
 
 #include "base/text.h"
-#include "db/etcd/cursor.h"
+#include "db/etcd/pager.h"
 
 /* Within etcd's defaults. No call tells a server's own limits, so ours are halved when it objects. */
 enum { MOST_PUTS = 128, KNOWN_LEASES = 1021, MOST_LAPSES = 3 };
@@ -154,7 +154,8 @@ static br_status recover(writer *self, size_t count, br_error *err) {
     const br_grpc_reply *reply = &self->reply;
     const char *url = self->etcd->url;
     br_pair first = pending_pair(self, 0), last = pending_pair(self, count - 1);
-    bool too_large = br_etcd_said(reply, "request is too large") || br_etcd_said(reply, "larger than max");
+    bool too_large = reply->code == BR_GRPC_CUT_OFF || br_etcd_said(reply, "request is too large") ||
+                     br_etcd_said(reply, "larger than max");
     if (count > 1 && (too_large || br_etcd_said(reply, "too many operations"))) {
         if (too_large)
             self->most_bytes = (size_t)(last.value.data + last.value.size - first.key.data) / 2;
