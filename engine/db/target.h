@@ -18,7 +18,7 @@ typedef struct br_target br_target;
 typedef struct {
     /* Gets ready to load. The families that the target lacks will be created in this order. The list must
      * outlive the target. `expected` is the most that will be loaded, and zero if the target
-     * stages. */
+     * stages or a policy's function decides. */
     br_status (*begin)(br_target *self, const br_names *families, br_totals expected, br_error *err);
     /* Takes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`. Safe
      * from several threads, for ranges that do not overlap. Pairs that `existing` holds are already left out

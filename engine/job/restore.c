@@ -86,12 +86,21 @@ static br_status load(pass *self, const br_scan *scan, br_range range, br_cursor
     return status;
 }
 
+/* Without the ends where the backup has nothing, which the user may not be permitted to read in the target.
+ */
+static br_range trim(const br_piece *piece) {
+    const br_family *family = &piece->scan->source->families.items[piece->scan->family];
+    if (family->range_count == 0) return piece->range;
+    br_range extent = {family->ranges[0].from, family->ranges[family->range_count - 1].to};
+    return br_ranges_overlap(piece->range, extent) ? br_range_intersect(piece->range, extent) : piece->range;
+}
+
 static br_status take_piece(void *context, size_t index, br_cursor *pairs, br_error *err) {
     pass *self = context;
     const restore *job = self->job;
     const br_piece *piece = &self->transfer.pieces.items[index];
     br_arena keys = {0};
-    br_range range = in_target(job, piece->range, &keys);
+    br_range range = in_target(job, trim(piece), &keys);
     br_arrivals arrivals;
     br_arrivals_init(&arrivals, pairs, &job->rules, &self->counts);
     br_status status = br_arena_check(&keys, err);
@@ -114,8 +123,8 @@ static br_status run_pass(pass *self, br_error *err) {
     return status == BR_OK ? br_confirm_source(job->source, err) : status;
 }
 
-/* For a target that cannot take writes back. A policy's functions are left out, so they see each pair once.
- */
+/* For a target that cannot take writes back. A policy's functions are left out, so they see each pair once;
+ * how much they will pass is then unknown. */
 static br_status check_source_first(const restore *self, br_arrival_counts *expected, br_error *err) {
     br_scan *plain = calloc(self->scan_count + 1, sizeof *plain);
     if (!plain) return br_fail_memory(err);
@@ -126,6 +135,8 @@ static br_status check_source_first(const restore *self, br_arrival_counts *expe
     pass check = {.job = self, .scans = plain};
     br_status status = run_pass(&check, err);
     free(plain);
+    for (size_t i = 0; i < self->scan_count; i++)
+        if (self->scans[i].transform) check.counts.passed = (br_tally){0};
     *expected = check.counts;
     if (status == BR_OK) br_result_restart_count(self->result);
     return status;

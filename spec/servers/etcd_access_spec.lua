@@ -63,7 +63,7 @@ describe("etcd with users", function()
     local function restore(prefix, existing)
       local storage = etcd.generate(5, etcd.numbered(prefix))
       return br.restore({
-        storage = storage, target = cluster.url, prefix = prefix, existing = existing, user = "reader:" .. PASSWORD,
+        storage = storage, target = cluster.url, existing = existing, user = "reader:" .. PASSWORD,
       })
     end
     assert.equal(5, restore("/own/", "fail").total_kvs)

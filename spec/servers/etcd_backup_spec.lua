@@ -143,7 +143,7 @@ describe("paging", function()
   end
 
   local SHAPES = {
-    ["of the lowest and highest byte"] = function() return random_bytes(math.random(12, 30), 0, 1):gsub("\1", "\255") end,
+    extreme = function() return random_bytes(math.random(12, 30), 0, 1):gsub("\1", "\255") end,
     kubernetes = function(number)
       local kind = ({ "configmaps", "events", "events", "pods", "pods", "pods", "secrets" })[number % 7 + 1]
       return ("%s/team-%d/web-%s"):format(kind, math.random(40) * math.random(3), random_bytes(9, 97, 122))

@@ -186,6 +186,8 @@ describe("the limits of an etcd", function()
       table.insert(words, "--dry-run")
       expect.refusal(1, "no room in its quota of 12.0 MiB", words)
       assert.equal(1, cluster:revision())
+      local function few(key) return key < "/k/000011" end
+      assert.equal(10, br.restore({ storage = words[3], target = cluster.url, filter = few }).total_kvs)
     end)
 
     it("let a restore be run again that takes most of the room", function()
