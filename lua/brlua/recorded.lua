@@ -64,6 +64,9 @@ local is_range = object_of({ start_key = is_hex, end_key = is_hex }, {})
 local is_family = object_of({ name = is_text, ranges = list_of(is_range) },
   { total_kvs = is_count, total_bytes = is_count, crc64xor = is_hex })
 
+local is_tidb_table = object_of({ db = is_text, name = is_text }, { total_kvs = is_count, total_bytes = is_count })
+local is_side_object = object_of({ kind = is_text, object = is_text, size = is_count }, { name = is_text })
+
 local is_result = object_of({
   schema = is_count, operation = is_text, status = is_text, id = is_text, brlua_version = is_text,
   started_at = is_text, warnings = list_of(is_text),
@@ -73,8 +76,19 @@ local is_result = object_of({
   consistent = is_boolean, partial = is_boolean, dry_run = is_boolean,
   total_kvs = is_count, total_bytes = is_count, crc64xor = is_hex, files = is_count, stored_bytes = is_count,
   written_bytes = is_count, bytes_per_second = is_count, families = list_of(is_family),
+  repo = is_text, destination = is_text, encryption = is_text, key_id = is_text,
+  leased_kvs = is_count, expiring_kvs = is_count, kept_kvs = is_count, written_kvs = is_count,
+  removed_backups = is_count, kept_backups = is_count, removed_files = is_count, removed_bytes = is_count,
+  tables = list_of(is_tidb_table), side_objects = list_of(is_side_object),
   error = object_of({ kind = is_text, message = is_text }, {}), custom = object_of({}, {}),
 })
+
+---@param result any already decoded
+---@return string? member one that is missing or wrong, or "form" for the whole; nil for a sound result
+function recorded.flaw(result)
+  local sound, member = is_result(result)
+  return not sound and (member or "form") or nil
+end
 
 ---Raises that it is damaged unless it is a result.
 ---@param text string JSON
@@ -84,8 +98,8 @@ function recorded.result(text, where)
   local decoded, result = pcall(json.decode, text)
   if not decoded and type(result) ~= "table" then error(result, 0) end
   if not decoded then errors.raise("damaged", "%s is damaged: its result is %s", where, result.message) end
-  local sound, member = is_result(result)
-  if not sound then errors.raise("damaged", "%s is damaged: its result has no proper %s", where, member or "form") end
+  local flaw = recorded.flaw(result)
+  if flaw then errors.raise("damaged", "%s is damaged: its result has no proper %s", where, flaw) end
   return result
 end
 

@@ -24,10 +24,11 @@ selection.range_schema = {
 
 selection.schema = options.join(selection.range_schema, { cf = options.texts })
 
----Lua's own `<` follows the locale.
+---Whether `a` comes before `b` bytewise. Lua's own `<` follows the locale.
 ---@param a string
 ---@param b string
-local function precedes(a, b)
+---@return boolean
+function selection.precedes(a, b)
   for at = 1, math.min(#a, #b) do
     if a:byte(at) ~= b:byte(at) then return a:byte(at) < b:byte(at) end
   end
@@ -48,14 +49,14 @@ end
 function selection.bounds(given)
   local format = given.format or "raw"
   local from, to = text.decode(given.from or "", format), text.decode(given.to or "", format)
-  if to ~= "" and precedes(to, from) then
+  if to ~= "" and selection.precedes(to, from) then
     errors.raise("argument", "the range starts at %s, after its end %s; swap them", text.quote(from), text.quote(to))
   end
   local prefix = text.decode(given.prefix or "", format)
   local prefix_end = end_of(prefix)
-  if precedes(from, prefix) then from = prefix end
-  if prefix_end ~= "" and (to == "" or precedes(prefix_end, to)) then to = prefix_end end
-  return to ~= "" and precedes(to, from) and to or from, to
+  if selection.precedes(from, prefix) then from = prefix end
+  if prefix_end ~= "" and (to == "" or selection.precedes(prefix_end, to)) then to = prefix_end end
+  return to ~= "" and selection.precedes(to, from) and to or from, to
 end
 
 ---Text that is the same for the same selection, and empty for everything.

@@ -55,6 +55,10 @@ describe("a Lua file", function()
     expect.refusal(1, "holds curly quotes", { file_of("print(“a”)", "policy.lua") })
   end)
 
+  it("that is empty is no policy, since it would report success", function()
+    expect.refusal(2, "it is empty", { file_of("\n", "policy.lua") })
+  end)
+
   it("runs by its shebang", function()
     local path = file_of(("#!%s\nprint(...)\n"):format(brlua.path), "nightly")
     shell.output({ "chmod", "+x", path })

@@ -7,6 +7,7 @@
 #include "format/keys.h"
 #include "format/table_reader.h"
 #include "net/grpc_frames.h"
+#include "storage/cloud/document.h"
 
 #include <assert.h>
 
@@ -124,6 +125,14 @@ static bool parse_grpc_frames(br_slice input) {
     return accepted;
 }
 
+static bool parse_cloud_reply(br_slice input) {
+    br_document document = {0};
+    br_error err;
+    bool accepted = br_document_parse(&document, input, &err) == BR_OK && document.root;
+    br_document_free(&document);
+    return accepted;
+}
+
 /* The spelling that is recorded must be fit for JSON, and lead to the same place. */
 static void check_spelling(const br_url *url) {
     static br_url again;
@@ -152,6 +161,7 @@ const fuzz_parser fuzz_parsers[] = {{"table", parse_table},
                                     {"mvcc", parse_mvcc},
                                     {"grpc_frames", parse_grpc_frames},
                                     {"url", parse_url},
+                                    {"cloud_reply", parse_cloud_reply},
                                     {"tidb_row", parse_tidb_row},
                                     {"tidb_table", parse_tidb_table},
                                     {NULL, NULL}};

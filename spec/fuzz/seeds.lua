@@ -86,6 +86,10 @@ local meta = last_file(backup, "^backupmeta$")
 local as_from_br = meta .. "\138\1\0" -- A later, empty field 17 replaces the result.
 provide("backupmeta", { meta, as_from_br }, backup)
 
+local copied, copied_result = fixtures.backup({ source = plain, mode = "file", attach = { note = "text" } })
+assert(os.remove(copied .. "/backupmeta.seal." .. copied_result.id))
+provide("file_mode", { last_file(copied, "^backupmeta$") }, copied)
+
 provide("json", { br.json.encode(result), '[null, true, -1.5e-3, "\\ud83d\\ude00\\n", {"": []}]' })
 provide("words", { "96 MiB", "1h30m", "key\\x00\\377\\n", "\27[2J\194\155é" })
 provide("filter", { "shop.*", "!`my``db`.t?[a-z]", '/^db[0-9]+$/."x y"', "a\\.b.[!0-9]*" })
@@ -93,6 +97,10 @@ provide("time", { "2026-12-25T04:44:14.120Z", "2026-12-25 05:44+01:00", "2024-02
 provide("tidb_row", { "\128\0\2\0\0\0\1\2\1\0\4\0abcd", "\8\2\2\2a\8\4\2\6bcd" })
 provide("tidb_table", { [[{"id":7,"name":{"O":"T","L":"t"},"state":5,"cols":[{"id":1,"type":{"Flag":515}}],
   "index_info":[{"id":1,"state":5,"global":true}],"partition":{"enable":true,"definitions":[{"id":8},{"id":9}]}}]] })
+provide("cloud_reply", {
+  '<?xml version="1.0"?><List><Contents><Key>a&amp;b</Key><Size>1</Size></Contents><Next/></List>',
+  '{"items":[{"name":"a","size":"1"},null],"error":{"code":404}}',
+})
 provide("mvcc", { "zkey\0\0\0\0\0\250" .. ("\255"):rep(7) .. "\1", "P\5v\3abc", "P\200\1", "D\5", "R\5" })
 provide("grpc_frames", { string.pack(">Bs4 Bs4 Bs4", 0, "first", 0, "", 0, ("x"):rep(300)) })
 provide("url", {

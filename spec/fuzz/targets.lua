@@ -65,6 +65,7 @@ local function read_backup()
   local stored <close> = br.load(context)
   br.json.encode(stored.meta)
   if stored.result then summary.full(stored.result) end
+  stored:attachment("note")
   read_all(stored)
 end
 
@@ -94,6 +95,7 @@ local targets = {
   blob = in_place_of("%.blob$", read_database, mend_blobs),
   options = in_place_of("^OPTIONS", read_database),
   backupmeta = in_place_of("^backupmeta$", read_backup),
+  file_mode = in_place_of("^backupmeta$", read_backup),
 
   json = in_lua(function(input)
     local written = br.json.encode(br.json.decode(input))

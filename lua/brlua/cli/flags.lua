@@ -99,7 +99,7 @@ local function parser_for(name, command)
     if flag.repeats then added:count("*") else added:overwrite(false) end
     if flag.required then table.insert(usage, long .. " " .. flag.value) end
   end
-  table.insert(groups[HEADINGS[1]], parser._help_option)
+  table.insert(groups[HEADINGS[1]], parser._options[1]) -- --help
   for _, heading in ipairs(HEADINGS) do
     if groups[heading][1] then parser:group(heading, table.unpack(groups[heading])) end
   end
