@@ -32,20 +32,26 @@ static br_status list_objects(br_storage *storage, br_listing *found, br_error *
 }
 
 /* Removes the objects of one backup, or else all that failed runs left. */
-static br_status remove_objects(br_storage *storage, const br_listing *found, const br_id *only,
+static br_status remove_objects(br_destination *destination, const br_listing *found, const br_id *only,
                                 br_error *err) {
-    BR_LIST(const char *) names = {0};
+    /* Through the repository, so that on a disk the backup's folder goes too. */
+    br_storage *root = destination->repository.storage, *storage = root ? root : destination->storage;
+    br_names names = {0};
     br_status status = BR_OK;
     /* Backwards, so that the note outlasts the folder that it tells of. */
     for (size_t i = found->list.count; status == BR_OK && i-- > 0;) {
         br_id owner;
+        br_path path;
         const char *name = found->list.items[i].name;
         bool chosen = br_object_owner(name, &owner) ? !only || strcmp(owner.text, only->text) == 0
                                                     : !only && strcmp(name, BR_FAILURE_NAME) == 0;
-        if (chosen && !BR_PUSH(&names, name)) status = br_fail_memory(err);
+        if (!chosen) continue;
+        status = br_path_format(&path, err, "%s/%s", destination->id.text, name);
+        if (status == BR_OK) status = br_names_add(&names, br_slice_of(root ? path.text : name), err);
     }
-    if (status == BR_OK && names.count) status = storage->ops->remove(storage, names.items, names.count, err);
-    free(names.items);
+    if (status == BR_OK && names.list.count)
+        status = storage->ops->remove(storage, names.list.items, names.list.count, err);
+    br_names_free(&names);
     /* Credentials may rightly lack the right to delete. Leftovers harm no backup. */
     return status == BR_DENIED ? BR_OK : status;
 }
@@ -60,7 +66,7 @@ static br_status take_over(br_destination *destination, br_listing *found, br_er
     BR_TRY(check_vacant(storage, found, err));
     destination->owned = true;
     BR_TRY(storage->ops->sweep(storage, BR_SHALLOW, err));
-    return remove_objects(storage, found, NULL, err);
+    return remove_objects(destination, found, NULL, err);
 }
 
 br_status br_destination_open(br_destination *destination, const br_access *access, const br_id *id,
@@ -265,7 +271,7 @@ void br_destination_abandon(br_destination *destination, const char *result) {
     if (check_lock(destination, &ignored) == BR_OK) {
         br_status status = list_objects(destination->storage, &found, &ignored);
         if (status == BR_OK && !destination->may_be_committed)
-            status = remove_objects(destination->storage, &found, &destination->id, &ignored);
+            status = remove_objects(destination, &found, &destination->id, &ignored);
         /* A repository keeps the result among its runs. */
         if (result && !destination->repository.storage) status = leave_result(destination, result, &ignored);
         (void)status;

@@ -102,6 +102,15 @@ describe("a backup in file mode", function()
     assert.same({ { "only", "in the log" } }, rocks.dump(target)[1].pairs)
   end)
 
+  it("leaves in a repository only what the next run can reuse, if it fails", function()
+    local repo = fixtures.path()
+    expect.raises("refused", "no", br.backup,
+      { source = fixtures.shop(), repo = repo, mode = "file", guard = function() error("no") end })
+    assert.same({ "brlua-repository.json", "runs", "shared" }, shell.list(repo))
+    local again = br.backup({ source = fixtures.shop(), repo = repo, mode = "file" })
+    assert.is_true(again.written_bytes < again.stored_bytes)
+  end)
+
   it("refuses what only a scan can do", function()
     expect.raises("argument", "takes no prefix", fixtures.backup, { mode = "file", prefix = "user:" })
     expect.refusal(2, "takes no compression",
