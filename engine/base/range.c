@@ -16,7 +16,7 @@ static br_slice move_key(br_arena *arena, br_slice key, size_t old_size, br_slic
     uint8_t *moved = br_arena_take(arena, new_prefix.size + rest + 1);
     if (!moved) return (br_slice){0};
     if (new_prefix.size) memcpy(moved, new_prefix.data, new_prefix.size);
-    if (rest) memcpy(moved + new_prefix.size, key.data + old_size, rest);
+    if (rest && key.data) memcpy(moved + new_prefix.size, key.data + old_size, rest);
     return (br_slice){moved, new_prefix.size + rest};
 }
 

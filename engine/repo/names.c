@@ -67,7 +67,7 @@ bool br_object_owner(const char *name, br_id *owner) {
     static const char *const shapes[] = {"[0-9][0-9][0-9][0-9][0-9][0-9]*_*",
                                          "file_*",
                                          "shared_*",
-                                         BR_STORES_FOLDER "/*",
+                                         (BR_STORES_FOLDER "/*"),
                                          BR_STORES_NOTE,
                                          BR_RECORD_SUFFIX,
                                          BR_PIN_SUFFIX,

@@ -104,6 +104,6 @@ function Scan:__call(...)
   return key, value
 end
 
-options.require_colon(Scan, "scan")
+options.require_colon(Scan --[[@as table]], "scan")
 
 return scan
