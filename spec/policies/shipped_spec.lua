@@ -183,6 +183,7 @@ end)
 describe("br.arguments", function()
   local policy = brlua.policy([[print(br.json.encode({ br.arguments({
     description = "Does things.", commands = { "verify" }, without = { "--concurrency" },
+    required = { ["--storage"] = "Which." },
     { "--size SIZE", "How much.", type = "size", default = "1KiB" },
     { "--wait TIME", "How long.", type = "duration", repeats = true },
     { "--dry-run", "Pretend." },
@@ -198,6 +199,7 @@ describe("br.arguments", function()
   it("explains itself, and refuses wrong usage with 2", function()
     assert.matches("Does things%..*%-%-size SIZE +How much%. By default 1KiB%.", brlua.output({ policy, "-h" }))
     expect.refusal(2, "--wait must be a duration", { policy, "-s", "x", "--wait", "soon" })
+    expect.refusal(2, "--storage is required (see", { policy, "--repo", "x" })
     expect.refusal(2, "--concurrency", { policy, "-s", "x", "--concurrency", "2" })
   end)
 end)

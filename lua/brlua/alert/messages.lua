@@ -22,7 +22,6 @@ local text = require("brlua.text")
 local messages = {}
 
 local MOST_RESULTS, LONGEST_FIELD = 20, 8000
-local ZERO_WIDTH_SPACE = "\u{200B}"
 
 ---@param line string
 local function clean(line)
@@ -118,14 +117,6 @@ function messages.fit(content, limit, escape)
     if #escaped <= limit then return escaped end
     size = size * limit // #escaped
   end
-end
-
----Keeps "@everyone" and its like from being read as a mention, without changing how they look.
----@param content string
----@return string
-function messages.defuse(content)
-  local crowds = { everyone = true, here = true, channel = true, all = true }
-  return (content:gsub("@(%a+)", function(word) return crowds[word:lower()] and "@" .. ZERO_WIDTH_SPACE .. word end))
 end
 
 ---For a header of mail or HTTP: words that are plain ASCII, or else encoded as in RFC 2047.

@@ -21,6 +21,7 @@ local textfile = require("brlua.textfile")
 ---@field example? string
 ---@field commands? string[] the commands whose flags the policy takes too
 ---@field without? string[] those of their flags that it does not: "--all", or for one command "verify --series"
+---@field required? table<string, string> those of their flags that it must have, each with its help
 ---@field hooks_file? boolean true for a file that is meant for --hooks, and so only answers --help
 ---@field [integer] brlua.PolicyFlag
 
@@ -46,6 +47,7 @@ local DESCRIPTION_SCHEMA = {
   example = options.text,
   commands = options.texts,
   without = options.texts,
+  required = options.table,
   hooks_file = options.boolean,
 }
 
@@ -95,13 +97,15 @@ end
 
 ---@param name string
 ---@param left_out table<string, boolean> by long name
+---@param required table<string, string>
 ---@return brlua.Command
-local function borrow(name, left_out)
+local function borrow(name, left_out, required)
   local commands, kept = program.commands(), {}
   local known = options.choice(table.unpack(text.sorted_keys(commands)))
   local command = commands[options.value("br.arguments: a command", name, known)]
   for _, flag in ipairs(command.flags) do
     local long = flags.names_of(flag)
+    if required[long] then flag = options.join(flag, { required = true, help = required[long] }) end
     if not (left_out[long] or left_out[name .. " " .. long]) then table.insert(kept, flag) end
   end
   return options.join(command, { flags = kept })
@@ -134,7 +138,7 @@ local function command_of(described)
 
   local lenders, all = {}, own
   for _, name in ipairs(named.commands or {}) do
-    lenders[name] = borrow(name, left_out)
+    lenders[name] = borrow(name, left_out, named.required or {})
     all = flags.join(all, lenders[name].flags)
   end
   local function schema(given)

@@ -1,4 +1,4 @@
-local http = require("brlua.tools.http")
+local chat = require("brlua.alert.chat")
 local messages = require("brlua.alert.messages")
 local text = require("brlua.text")
 
@@ -14,18 +14,12 @@ local function paragraph(line, weight, color)
   return { type = "RichTextBlock", inlines = { run }, spacing = "Small" }
 end
 
----@type brlua.TargetKind
-return {
-  schema = { url = http.url },
-  required = { "url" },
-  url_is_secret = true,
-  send = function(message, settings, delivery)
-    local body = { paragraph(text.cut(message.title, 300), "Bolder", message.failed and "Attention" or "Good") }
-    for line in messages.fit(message.body, MOST_BYTES, messages.defuse):gmatch("[^\n]+") do
-      if #body <= MOST_LINES then table.insert(body, paragraph(line)) end
-    end
-    local card = { type = "AdaptiveCard", version = "1.4", body = body, msteams = { width = "Full" } }
-    local attachment = { contentType = "application/vnd.microsoft.card.adaptive", content = card }
-    delivery:request({ url = settings.url, json = { type = "message", attachments = { attachment } } })
-  end,
-}
+return chat.kind(function(message, url)
+  local body = { paragraph(text.cut(message.title, 300), "Bolder", message.failed and "Attention" or "Good") }
+  for line in messages.fit(message.body, MOST_BYTES, chat.defuse):gmatch("[^\n]+") do
+    if #body <= MOST_LINES then table.insert(body, paragraph(line)) end
+  end
+  local card = { type = "AdaptiveCard", version = "1.4", body = body, msteams = { width = "Full" } }
+  local attachment = { contentType = "application/vnd.microsoft.card.adaptive", content = card }
+  return { url = url, json = { type = "message", attachments = { attachment } } }
+end)
