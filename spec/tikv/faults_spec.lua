@@ -43,6 +43,19 @@ describe("a backup survives", function()
     scenes.back_up(cluster)
   end)
 
+  it("a region full of dead transactions' locks", function()
+    local cluster <close> = scenes.cluster({ kind = "txn" })
+    for number = 1, 12 do
+      cluster:lock({ ["a" .. number] = "1", ["z" .. number] = "2" }, number % 2 == 0 and "committed" or "abandoned")
+    end
+    scenes.back_up(cluster)
+  end)
+
+  it("replies whose range is reversed", function()
+    local cluster <close> = cluster_with("txn", { on = "piece", does = "reversed_range", store = 2, times = 2 })
+    scenes.back_up(cluster)
+  end)
+
   it("a stream that falls silent", function()
     local cluster <close> = cluster_with("raw", { on = "piece", does = "stall", after = 2 })
     scenes.back_up(cluster, { "--retry-for", "4s" })
@@ -69,7 +82,7 @@ describe("a backup commits nothing", function()
     { "when a store's files are not in the storage, as without a shared mount", "lose_file", "shared" },
     { "when a file is cut short", "shorten_file", ".sst" },
     { "when a store may not write", "error", "PermissionDenied", text = "Io(Os { code: 13, kind: PermissionDenied })" },
-    { "when a store keeps failing for a reason of its own", "error", "out of luck", text = "Other(out of luck)" },
+    { "when a store names a file outside the backup", "stray_name", "../" },
     { "when a store is of another cluster", "wrong_cluster", "cluster" },
     { "when GC has passed its timestamp", "lose_holds", "GC" },
   }) do
@@ -84,6 +97,23 @@ describe("a backup commits nothing", function()
     local cluster <close> = cluster_with("raw", { on = "piece", does = "server_is_busy", store = 2, times = -1 })
     local stderr = scenes.fail(cluster, cluster.stores[2], { "--retry-for", "1s" })
     assert.is_truthy(stderr:find("key020") or stderr:find(scenes.hex("key020")), stderr)
+  end)
+
+  it("when a store keeps failing for a reason of its own", function()
+    local cluster <close> = cluster_with("txn", { on = "piece", does = "error", text = "out of luck", times = -1 })
+    scenes.fail(cluster, "out of luck", { "--retry-for", "1s" })
+  end)
+
+  it("when too few stores are left to elect leaders", function()
+    local cluster <close> = scenes.cluster({ kind = "txn" })
+    cluster:kill({ store = 1 })
+    cluster:kill({ store = 2 })
+    scenes.fail(cluster, cluster.stores[2], { "--retry-for", "1s" })
+  end)
+
+  it("when PD stops answering", function()
+    local cluster <close> = cluster_with("txn", { on = "GetGCSafePoint", does = "stall", times = -1 })
+    scenes.fail(cluster, "PD", { "--retry-for", "1s" })
   end)
 
   it("when a store never mentions its regions", function()

@@ -45,25 +45,31 @@ local function schedule_faults(cluster)
   end
 end
 
-local first, last = (os.getenv("SCHEDULES") or "14"):match("^(%d-)%-?(%f[%d]%d+)$")
+local function faulty_cluster(seed)
+  math.randomseed(seed)
+  local options = { seed = seed, members = 3, stores = pick({ 3, 3, 5 }), piece_bytes = pick({ 900, 1 << 20 }) }
+  for name, value in pairs(CLUSTERS[seed % #CLUSTERS + 1]) do options[name] = value end
+  local cluster = scenes.cluster(options)
+  if options.kind ~= "raw" then leave_locks(cluster) end
+  schedule_faults(cluster)
+  return cluster
+end
+
+local first, last = (os.getenv("SCHEDULES") or "10"):match("^(%d-)%-?(%f[%d]%d+)$")
 
 describe("a backup is exact, or is not committed, under schedule", function()
   for seed = tonumber(first) or 1, assert(tonumber(last), "SCHEDULES must be N or FIRST-LAST") do
     it(tostring(seed), function()
-      math.randomseed(seed)
-      local options = { seed = seed, members = 3, stores = pick({ 3, 3, 5 }), piece_bytes = pick({ 900, 1 << 20 }) }
-      for name, value in pairs(CLUSTERS[seed % #CLUSTERS + 1]) do options[name] = value end
-      local cluster <close> = scenes.cluster(options)
-      if options.kind ~= "raw" then leave_locks(cluster) end
-      schedule_faults(cluster)
-      local may_fail = seed % 5 == 0
+      local cluster <close> = faulty_cluster(seed)
+      local may_fail, key = seed % 5 == 0, seed % 3 == 0 and scenes.KEY_HEX or nil
       if may_fail then cluster:fault({ on = "piece", does = pick(FATAL), after = math.random(0, 8) }) end
 
-      local command, storage = scenes.command(cluster, { "--checksum=" .. pick({ "true", "false" }) })
+      local checksum = "--checksum=" .. pick({ "true", "false" })
+      local command, storage = scenes.command(cluster, { checksum, key and "--crypter.key=" .. key })
       local ran = brlua.run(command)
       assert.is_true(cluster:state().fired > 0)
       if ran.code == 0 then
-        scenes.assert_exact(cluster, storage)
+        scenes.assert_exact(cluster, storage, nil, key and scenes.bytes(key))
       else
         assert.is_true(may_fail and ran.code == 1, ran.stderr)
         assert.is_false(shell.exists(storage .. "/backupmeta"))

@@ -52,6 +52,22 @@ describe("backup full", function()
     assert.same(stock.meta.policies, ours.meta.policies)
   end)
 
+  it("works in a cluster of API V2", function()
+    local cluster <close> = scenes.cluster({ kind = "tidb", api = "v2" })
+    scenes.back_up(cluster)
+  end)
+
+  it("is still what BR needs when it is encrypted in a repository, and copied from there", function()
+    local cluster <close> = scenes.cluster({ kind = "tidb" })
+    local repo, copy = fixtures.path(), fixtures.path()
+    local flags = { "--repo", repo, "--crypter.key", scenes.KEY_HEX }
+    local id = brlua.results({ "backup", "full", "--pd", cluster.pd, table.unpack(flags) }).id
+    brlua.output({ "copy", "--to", copy, table.unpack(flags) })
+    for _, storage in ipairs({ repo .. "/" .. id, copy }) do
+      scenes.assert_exact(cluster, storage, nil, scenes.bytes(scenes.KEY_HEX))
+    end
+  end)
+
   it("lists the totals of each table", function()
     local cluster <close> = scenes.cluster({ kind = "tidb" })
     local _, result = scenes.back_up(cluster)

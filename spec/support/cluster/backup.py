@@ -54,7 +54,7 @@ def check(cluster, request):
         raise Misuse(f"the versions are {request.start_version} to {request.end_version}")
     else:
         needed = request.start_version or request.end_version
-        if cluster.safe_point < needed and not any(held <= needed for held in cluster.live_holds().values()):
+        if not cluster.holds_lapsed and not any(held <= needed for held in cluster.live_holds().values()):
             raise Misuse("no service safe point keeps GC from the versions that it reads")
 
 
@@ -95,6 +95,15 @@ def failure_to_save(text, start, end):
     return pb.BackupReply(error=pb.BackupError(msg=text), start_key=start, end_key=end)
 
 
+def twisted(twists, pieces):
+    for piece in pieces:
+        if "reversed_range" in twists:
+            piece.start_key, piece.end_key = piece.end_key, piece.start_key
+        for file in piece.files if "stray_name" in twists else []:
+            file.name = "../" + file.name
+    return pieces * (2 if "repeat" in twists else 1)
+
+
 def back_up_region(call, request, region, start, end):
     cluster = call.cluster
     call.meet("piece", region.start)
@@ -112,7 +121,7 @@ def back_up_region(call, request, region, start, end):
         return [failure(msg="KeyIsLocked", kv_error={"locked": locks[0].describe()})]
     export = Export(cluster, request, call.node.id, saver(call, request.storage_backend))
     try:
-        return export.pieces(region, start, end) * (2 if "repeat" in call.twists else 1)
+        return twisted(call.twists, export.pieces(region, start, end))
     except FileNotFoundError:
         return [failure_to_save("Io(Os { code: 2, kind: NotFound })", start, end)]
 

@@ -69,7 +69,7 @@ class Cluster:
         self.stores = {id: Store(self, id) for id in range(1, stores + 1)}
         self.regions = Regions(list(self.stores), [])
         self.stale_regions, self.stale_answers = [], 0
-        self.safe_point, self.holds = 0, {}
+        self.safe_point, self.holds, self.holds_lapsed = 0, {}, False
         self.faults, self.paused = [], 0
         self.calls, self.requests, self.violations = collections.Counter(), [], []
         self.streams, self.most_streams = collections.Counter(), 0
@@ -129,7 +129,7 @@ class Cluster:
     def collect_garbage(self, force):
         """Collects up to now, or up to the oldest hold. `force` is what happens once the holds have lapsed."""
         if force:
-            self.holds.clear()
+            self.holds, self.holds_lapsed = {}, True
         locked = [lock.transaction.start_ts - 1 for lock in self.txn.locks.values()]
         self.safe_point = max(self.safe_point, min([self.clock.next(), *self.live_holds().values(), *locked]))
         self.txn.collect(self.safe_point)

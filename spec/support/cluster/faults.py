@@ -40,7 +40,7 @@ class Call:
     REFUSALS = ("server_is_busy", "stale_command", "not_leader", "epoch_not_match", "region_not_found", "disk_full")
     # These change an answer, so it is the method that looks for them.
     TWISTS = ("skip", "finish", "repeat", "error", "wrong_cluster", "lose_file", "shorten_file", "wrong_checksum",
-              "lose_reply", "lose_write", "hole", "no_leader", "not_bootstrapped")
+              "lose_reply", "lose_write", "hole", "no_leader", "not_bootstrapped", "stray_name", "reversed_range")
 
     def __init__(self, node, connection, context):
         self.node, self.cluster, self.connection, self.context = node, node.cluster, connection, context

@@ -39,7 +39,8 @@ class Access:
         self.call, self.cluster, self.txn = call, call.cluster, call.cluster.txn
         self.is_raw, self.context = name.startswith("Raw"), request.context
         self.region = self.checked_region(call.node)
-        self.start, self.end = self.cluster.bounds(self.region)
+        is_plain = self.is_raw and self.cluster.api != V2
+        self.start, self.end = (self.region.start, self.region.end) if is_plain else self.cluster.bounds(self.region)
         if self.context.api_version != V1 and (self.context.api_version, self.cluster.api) != (V2, V2):
             raise Misuse(f"api version {self.context.api_version} does not match the store's")
         if not self.is_raw and not self.cluster.encodes_borders:
@@ -138,6 +139,8 @@ def raw_batch_put(access, request, reply):
     cluster, ttls = access.cluster, list(request.ttls) or [0]
     if len(ttls) not in (1, len(request.pairs)):
         raise Misuse(f"{len(ttls)} TTLs for {len(request.pairs)} pairs")
+    if cluster.kind != "raw" and cluster.api != V2:
+        raise Misuse("raw pairs among transactions, which only API V2 keeps apart")
     keys = [access.key(pair.key) for pair in request.pairs]
     if request.ByteSize() > cluster.entry_bytes:
         raise Refusal("raft_entry_too_large")
