@@ -148,7 +148,7 @@ function backup.open(started, checked, selected)
   local self = setmetatable({ operation = started, custom = {}, selections = {} }, Backup)
   self.series, self.mode, self.count = checked.series, checked.mode, checked.count
   local given = checked.source
-  local url = type(given) == "string" and native.database_url(given) or given and tostring(given)
+  local url = type(given) == "string" and databases.locate(given) or given and tostring(given)
   started:distinguish(selected or "")
   if url then started:locate("source", url) end
   if selected then self.series = self.series or series.derive(run.job, url, { [selected] = true }) end

@@ -65,7 +65,7 @@ end
 local function perform(started, given)
   local checked = options.check("br.restore", given, restore.schema(given), { "target" })
   if checked.rewrite_prefix then settle_rewriting(checked) end
-  started:locate("target", native.database_url(checked.target))
+  started:locate("target", databases.locate(checked.target))
   started:distinguish(backup.describe_selection(checked) .. (checked.dry_run and " dry run" or ""))
   started:distinguish(checked.new_prefix or "")
   started.handle:set_json("dry_run", tostring(checked.dry_run or false))

@@ -90,7 +90,12 @@ describe("a backup of etcd", function()
     local words = { "backup", "--source", "etcd://", "--storage", fixtures.path() }
     expect.refusal(1, "set ETCDCTL_ENDPOINTS", words, { env = { ETCDCTL_ENDPOINTS = false } })
     local env = { ETCDCTL_ENDPOINTS = "http://" .. cluster:addresses() .. "/" }
-    assert.equal(cluster.url, brlua.results(words, { env = env }).source)
+    local result, named = brlua.results(words, { env = env }), { "backup", "--source", cluster.url, "-s", "noop://" }
+    assert.same({ cluster.url, brlua.results(named).series }, { result.source, result.series })
+  end)
+
+  it("has no file mode", function()
+    expect.raises("argument", "use --mode scan", fixtures.backup, { source = cluster.url, mode = "file" })
   end)
 
   it("passes over a member that is down", function()

@@ -5,6 +5,7 @@ local expect = require("spec.support.expect")
 local fixtures = require("spec.support.fixtures")
 local rocks = require("spec.support.rocks")
 local shell = require("spec.support.shell")
+local standin = require("spec.support.cluster")
 
 local MIB = 1 << 20
 
@@ -101,6 +102,16 @@ describe("a restore into etcd", function()
     restore({ storage = shop, cf = "users" })
     assert.same(rocks.dump(fixtures.shop())[2].pairs, cluster:dump(""))
     expect.raises("exists", "already holds keys", restore, { storage = shop, cf = "users" })
+  end)
+
+  it("moves keys to a stand-in for raw TiKV, and back", function()
+    restore({})
+    local tikv <close> = standin.start({ kind = "raw" })
+    br.restore({ storage = fixtures.backup({ source = cluster.url }), target = tikv.url })
+    assert.same(cluster:dump(""), tikv:pairs())
+    cluster:ctl("del", "--prefix", "")
+    restore({ storage = fixtures.backup({ source = tikv.url, kind = "raw" }) })
+    assert_whole()
   end)
 
   it("writes nothing of a damaged backup", function()

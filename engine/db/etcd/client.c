@@ -43,7 +43,8 @@ static br_status add_members(br_etcd *etcd, const char *list, bool tls, br_error
 }
 
 static br_status check_parameters(const br_url *url, const br_parameters *parameters, br_error *err) {
-    static const char known[] = " ca cert key tls user password endpoints retry-for backupts stale quota ";
+    static const char known[] =
+        " ca cert key tls user password endpoints retry-for backupts stale quota files-only ";
     if (strcmp(url->path.text, "/") != 0)
         return br_fail(err, BR_ARGUMENT, "an etcd:// URL has no path; choose keys with --prefix");
     for (size_t i = 0; i < parameters->list.count; i++) {

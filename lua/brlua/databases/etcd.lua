@@ -58,6 +58,13 @@ local function parameters(checked)
   })
 end
 
+---@param url string
+---@return string
+local function complete(url)
+  local endpoints = url == "etcd:///" and from_etcdctl("ENDPOINTS")
+  return endpoints and "etcd://" .. endpoints:gsub("https?://", ""):gsub("[/ ]", "") or url
+end
+
 ---@type brlua.Driver
 return {
   source_schema = options.join(CONNECTION, { backupts = options.integer(1, math.maxinteger), stale = options.boolean }),
@@ -70,4 +77,5 @@ return {
     { names = "--quota", value = "SIZE", help = "etcd: the cluster's quota, where it does not tell it." }
   ),
   parameters = parameters,
+  complete = complete,
 }

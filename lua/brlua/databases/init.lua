@@ -10,6 +10,7 @@ local text = require("brlua.text")
 ---@field source_flags brlua.Flag[]
 ---@field target_flags brlua.Flag[]
 ---@field parameters fun(checked: table): table<string, string> what the engine's driver gets of either
+---@field complete? fun(url: string): string adds what the URL leaves to the environment
 ---@field methods? table<string, function> that its sources gain
 ---@field selection_schema? brlua.Schema the options that br.backup gains, for `scans`
 ---@field scans? fun(source: brlua.Source, checked: table): brlua.Scan[] what br.backup writes
@@ -28,6 +29,14 @@ end
 ---@return brlua.Driver
 function databases.driver(url)
   return drivers()[native.database_url(url):match("^[^:]*")]
+end
+
+---The URL that results show and series go by.
+---@param url string
+---@return string
+function databases.locate(url)
+  local spelled, complete = native.database_url(url), databases.driver(url).complete
+  return complete and native.database_url(complete(spelled)) or spelled
 end
 
 ---The driver for a member of options that have not been checked yet; an empty one unless that is a URL.
