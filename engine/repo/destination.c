@@ -230,6 +230,8 @@ br_status br_destination_commit_copy(br_destination *destination, const br_catal
     destination->may_be_committed = true;
     status = br_storage_put(storage, BR_META_NAME, stored, err);
     if (status != BR_OK) take_back_meta(destination, stored);
+    /* A request that got no answer may still arrive, so its files must stay. */
+    if (status == BR_UNAVAILABLE) destination->may_be_committed = true;
     br_loop_unshield();
     return status;
 }

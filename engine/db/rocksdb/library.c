@@ -1,6 +1,7 @@
 #include "db/rocksdb/library.h"
 
 #include "base/text.h"
+#include "db/rocksdb/isolate.h"
 #include "db/rocksdb/merge.h"
 
 #include <rocksdb/c.h>
@@ -126,11 +127,13 @@ static br_status want_family(session *self, const char *name, br_error *err) {
 static br_status configure(session *self, const char *path, const br_rocksdb *existing, br_error *err) {
     self->defaults = rocksdb_options_create();
     self->options = rocksdb_options_create();
-    const char *changes = "create_if_missing=true;create_missing_column_families=true";
+    const char *changes =
+        "create_if_missing=true;create_missing_column_families=true;fail_if_options_file_error=true";
     if (existing) {
         BR_TRY(load_options(&self->saved, path, err));
         changes = "create_if_missing=false;error_if_exists=false;create_missing_column_families=true;"
-                  "wal_recovery_mode=kAbsoluteConsistency;paranoid_checks=true;best_efforts_recovery=false";
+                  "wal_recovery_mode=kAbsoluteConsistency;paranoid_checks=true;best_efforts_recovery=false;"
+                  "fail_if_options_file_error=true";
     }
     char *message = NULL;
     rocksdb_get_options_from_string(existing ? self->saved.database : self->defaults, changes, self->options,
@@ -179,17 +182,29 @@ static void end_session(session *self) {
     free_options(&self->saved);
 }
 
-br_status br_library_ingest(const char *path, const br_rocksdb *existing, const br_family_load *loads,
-                            size_t count, size_t *done, br_error *err) {
+typedef struct {
+    const char *path;
+    const br_rocksdb *existing;
+    const br_family_load *loads;
+    size_t count;
+} ingestion;
+
+static br_status ingest_all(void *context, size_t *done, br_error *err) {
+    const ingestion *job = context;
     session self = {0};
-    *done = 0;
-    br_status status = configure(&self, path, existing, err);
-    for (size_t i = 0; status == BR_OK && i < count; i++) status = want_family(&self, loads[i].name, err);
-    if (status == BR_OK) status = open_database(&self, path, err);
-    while (status == BR_OK && *done < count) {
-        status = ingest(&self, &loads[*done], err);
+    br_status status = configure(&self, job->path, job->existing, err);
+    for (size_t i = 0; status == BR_OK && i < job->count; i++)
+        status = want_family(&self, job->loads[i].name, err);
+    if (status == BR_OK) status = open_database(&self, job->path, err);
+    while (status == BR_OK && *done < job->count) {
+        status = ingest(&self, &job->loads[*done], err);
         if (status == BR_OK) ++*done;
     }
     end_session(&self);
     return status;
+}
+
+br_status br_library_ingest(const char *path, const br_rocksdb *existing, const br_family_load *loads,
+                            size_t count, size_t *done, br_error *err) {
+    return br_isolate(ingest_all, &(ingestion){path, existing, loads, count}, done, err);
 }

@@ -77,7 +77,7 @@ static br_status lock_staging(br_site *site, br_error *err) {
     return status;
 }
 
-/* The lock belongs to the process, so librocksdb can take it again. A checkpoint has no LOCK file yet. */
+/* A checkpoint has no LOCK file yet. */
 static br_status lock_database(br_site *site, bool create, br_error *err) {
     if (site->kind != BR_SITE_DATABASE || site->lock >= 0) return BR_OK;
     site->lock = openat(site->directory, "LOCK", O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0644);
@@ -115,6 +115,11 @@ br_status br_site_prepare(br_site *site, br_error *err) {
     BR_TRY(lock_staging(site, err));
     BR_TRY(lock_database(site, true, err));
     return clear_staging(site, err);
+}
+
+void br_site_yield_lock(br_site *site) {
+    if (site->lock >= 0) close(site->lock);
+    site->lock = -1;
 }
 
 static br_status link_in(const br_site *site, int directory, const char *name, br_error *err) {
@@ -167,6 +172,6 @@ void br_site_close(br_site *site) {
         br_storage_close(site->staging);
         if (cleared) rmdir(site->staging_path.text);
     }
-    if (site->lock >= 0) close(site->lock);
+    br_site_yield_lock(site);
     if (site->directory >= 0) close(site->directory);
 }

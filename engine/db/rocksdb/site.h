@@ -27,4 +27,6 @@ BR_MUST_USE br_status br_site_prepare(br_site *site, br_error *err);
 BR_MUST_USE br_status br_site_publish(br_site *site, br_error *err);
 /* Under root, gives the new files in a directory to its owner, who is the application's user. */
 BR_MUST_USE br_status br_hand_over_files(const char *path, br_error *err);
+/* Lets go of the database's LOCK, for librocksdb to take. */
+void br_site_yield_lock(br_site *site);
 void br_site_close(br_site *site);

@@ -129,6 +129,7 @@ static br_status tidy_existing(rocksdb_target *self, br_error *err) {
 }
 
 static br_status commit_existing(rocksdb_target *self, br_error *err) {
+    br_site_yield_lock(&self->site);
     size_t done;
     br_status status = br_library_ingest(self->site.url.path.text, self->existing, self->loads,
                                          self->load_count, &done, err);
