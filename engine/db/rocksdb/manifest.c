@@ -233,8 +233,8 @@ static br_status append_without_paths(br_slice record, br_buf *scratch, br_buf *
     br_buf_assign(scratch, record);
     BR_TRY(br_buf_check(scratch, err));
     br_edit edit;
-    br_status status = br_edit_decode(record, &edit, err);
-    for (size_t i = 0; i < edit.path_ids.count; i++) scratch->data[edit.path_ids.items[i] - record.data] = 0;
+    br_status status = br_edit_decode(br_buf_slice(scratch), &edit, err);
+    for (size_t i = 0; i < edit.path_ids.count; i++) *(uint8_t *)edit.path_ids.items[i] = 0;
     br_edit_free(&edit);
     br_log_append(out, br_buf_slice(scratch));
     return status;
