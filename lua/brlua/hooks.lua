@@ -21,12 +21,13 @@ local listeners = { start = {}, progress = {}, result = {}, success = {}, failur
 ---Calls that are due. While a run is cancelled no code of the policy can run, so they wait here for its end.
 ---@type { listener: brlua.Listener, payload: fun(): table }[]
 local due = {}
+local muted = false
 
 ---@param event brlua.Event
 ---@param what string what to call it, should it fail
 ---@param call function
 function hooks.subscribe(event, what, call)
-  table.insert(listeners[event], { what = what, call = call })
+  if not muted then table.insert(listeners[event], { what = what, call = call }) end
 end
 
 ---Calls `listener` at each `event`.
@@ -78,8 +79,9 @@ function hooks.announce(event, payload, caller)
   end
 end
 
----Drops every listener, for a run that turns out to do no work.
-function hooks.clear()
+---Drops every listener, and those to come: for a run that does no work, and so must resolve or ping nothing.
+function hooks.mute()
+  muted = true
   for event in pairs(listeners) do listeners[event] = {} end
 end
 

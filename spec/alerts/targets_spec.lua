@@ -327,6 +327,13 @@ describe("brlua test-alerts", function()
     assert.matches("the old alert failed: .* answered 410", ran.stderr)
   end)
 
+  it("pings no real check even when it fails itself", function()
+    local box = receiver.box("healthchecks")
+    local hooks = brlua.policy(alert("healthchecks", { url = box.url }) .. FAIL)
+    expect.refusal(1, "the disk is on fire", { "test-alerts", "--hooks", hooks })
+    assert.same({}, box:requests())
+  end)
+
   it("does not pass when there is nothing to test", function()
     expect.refusal(2, "there is no alert to test", { "test-alerts" })
   end)

@@ -185,8 +185,7 @@ local function read(command)
   for _, word in ipairs(words) do
     if word == "--help" or word == "-h" then words = { "--help" } end
   end
-  -- Printing the help is not a success that anything should hear of.
-  if words[1] == "--help" then hooks.clear() end
+  if words[1] == "--help" then hooks.mute() end
   abridge_help(command, name)
   command.run = function(values) given = values end
   local parsed, outcome = pcall(flags.parse, name, command, words)

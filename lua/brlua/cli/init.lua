@@ -2,6 +2,7 @@
 local console = require("brlua.console")
 local errors = require("brlua.errors")
 local flags = require("brlua.cli.flags")
+local hooks = require("brlua.hooks")
 local native = require("brlua.native")
 local options = require("brlua.options")
 local policy = require("brlua.cli.policy")
@@ -110,6 +111,7 @@ local function execute(invocation)
   local planned, work = pcall(plan, invocation)
   if global.json and not global.help then console.reserve_for_json() end
 
+  if command and command.mutes_hooks then hooks.mute() end
   local hooks_file = global.hooks or options.text(os.getenv("BRLUA_HOOKS"))
   if hooks_file and not (global.help or command and command.only_looks or native.cancellation()) then
     policy.run("hooks file", hooks_file, {})

@@ -22,13 +22,14 @@ local function test(target)
 end
 
 local function test_all()
-  -- This run is no backup, so no check may be pinged or incident resolved at its end.
-  hooks.clear()
   if not subscriptions.targets[1] then
     errors.raise("usage", "there is no alert to test; name a file that sets some with --hooks or BRLUA_HOOKS")
   end
   for _, target in ipairs(subscriptions.targets) do test(target) end
 end
+
+---@class (partial) brlua.Command
+---@field mutes_hooks? boolean then the hooks file runs, but hears of nothing
 
 ---@type brlua.Command
 return {
@@ -38,5 +39,6 @@ return {
   example = "brlua test-alerts --hooks /etc/brlua/hooks.lua",
   flags = {},
   schema = {},
+  mutes_hooks = true,
   run = test_all,
 }
