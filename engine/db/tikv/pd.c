@@ -154,10 +154,10 @@ static br_status greet(br_pd *pd, br_error *err) {
         br_error cause = *err;
         if (br_patience_wait(&patience, started, err) == BR_OK) continue;
         if (err->status != BR_UNAVAILABLE || has_answered) return br_wrap(err, "cannot reach PD");
-        return br_fail(
-            err, BR_UNAVAILABLE,
-            "cannot reach PD: %s; check the address, and that --ca is given if and only if it uses TLS",
-            cause.text);
+        const char *advice = br_grpc_tls(pd->grpc)->ca
+                                 ? "that it uses TLS, and that --ca holds its authority's certificate"
+                                 : "and give --ca if it uses TLS";
+        return br_fail(err, BR_UNAVAILABLE, "cannot reach PD: %s; check the address, %s", cause.text, advice);
     }
 }
 
