@@ -122,9 +122,11 @@ describe("hooks fire once, and the exit code agrees,", function()
 
   it("on --timeout, wherever the policy is stuck", function()
     local finishers = {}
-    for place, code in pairs(STUCK) do finishers[place] = select(2, start(code, "--timeout", "3s")) end
+    for place, code in pairs(STUCK) do finishers[place] = select(2, start(code, "--timeout", "1s")) end
     for place, finish in pairs(finishers) do
       local ran = finish()
+      -- On a loaded machine the time may have run out before the policy got that far.
+      if not ran.stderr:find("spinning") then ran = run(STUCK[place], "--timeout", "15s") end
       assert.equal(failed_backup("timeout", 1), ran.events, place .. ": " .. ran.stderr)
       assert.same({ 1, false }, { ran.code, ran.committed })
     end

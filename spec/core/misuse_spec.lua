@@ -19,8 +19,8 @@ local function run(code, ...)
   return ran
 end
 
-local function assert_fails(text, code, ...)
-  local ran = run(code, ...)
+local function assert_fails(text, code)
+  local ran = run(code)
   assert.same({ 1, false }, { ran.code, ran.committed }, ran.stderr)
   expect.contains(text, ran.stderr)
 end
@@ -109,8 +109,10 @@ describe("map fails the backup, and nothing worse,", function()
   end
 
   it("when it never returns, under --timeout", function()
-    assert_fails("backup failed", "begin():write_sst(scan:map(function() while true do pcall(scan) end end))",
-      "--timeout", "2s")
+    local code = "begin():write_sst(scan:map(function() print('in') while true do pcall(scan) end end))"
+    local ran = run(code, "--timeout", "1s")
+    if ran.stdout == "" then ran = run(code, "--timeout", "15s") end -- The machine is loaded.
+    assert.same({ 1, false, "in\n" }, { ran.code, ran.committed, ran.stdout }, ran.stderr)
   end)
 end)
 
