@@ -1,5 +1,7 @@
 #include "storage/local.h"
 
+#include "base/loop.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -14,6 +16,9 @@
 #define WRITEBACK_STEP (4 * BR_MIB)
 /* No more of a file than this stays in the page cache, which the database has better uses for. */
 #define CACHED_TAIL (24 * BR_MIB)
+
+enum { LOCK_TRIES = 5 };
+static const double lock_pause = 0.025;
 
 typedef struct {
     br_storage base;
@@ -33,6 +38,7 @@ typedef struct {
 } local_upload;
 
 static br_status path_of(const br_storage *storage, const char *name, br_path *out, br_error *err) {
+    BR_TRY(br_storage_check_name(storage, name, err));
     return br_path_format(out, err, "%s/%s", ((const local_storage *)storage)->url.path.text, name);
 }
 
@@ -215,22 +221,23 @@ static br_status local_lock(br_storage *storage, br_lock_mode mode, br_error *er
     const char *path = self->url.path.text;
     BR_TRY(br_make_directories(path, self->access, err));
     BR_TRY(path_of(storage, BR_LOCAL_LOCK_NAME, &self->lock_path, err));
-    while (self->lock < 0) {
+    /* A run that is ending holds it exclusively for a moment, even if it had shared it. */
+    for (unsigned refusals = 0; self->lock < 0;) {
         int fd = open(self->lock_path.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, self->access & 0666);
         if (fd < 0) return br_fail_errno(err, "write in %s", path);
-        if (flock(fd, (mode == BR_LOCK_SHARED ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
-            if (errno != EWOULDBLOCK)
-                br_error_set_errno(err, "lock %s", path);
-            else
-                br_error_set(err, BR_LOCKED, "%s is locked by another run; wait for it to end", storage->url);
-            close(fd);
-            return br_error_status(err);
+        br_status status = BR_OK;
+        if (flock(fd, (mode == BR_LOCK_SHARED ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) {
+            /* The last owner may have removed the file between our opening and locking it. */
+            if (br_same_file(fd, "", AT_FDCWD, self->lock_path.text)) self->lock = fd;
+        } else if (errno != EWOULDBLOCK) {
+            status = br_fail_errno(err, "lock %s", path);
+        } else if (++refusals == LOCK_TRIES) {
+            status = br_fail(err, BR_LOCKED, "%s is locked by another run; wait for it to end", storage->url);
+        } else {
+            status = br_loop_sleep(lock_pause, err);
         }
-        /* The last owner may have removed the file between our opening and locking it. */
-        if (br_same_file(fd, "", AT_FDCWD, self->lock_path.text))
-            self->lock = fd;
-        else
-            close(fd);
+        if (self->lock < 0) close(fd);
+        BR_TRY(status);
     }
     return BR_OK;
 }

@@ -56,6 +56,13 @@ void br_upload_close(br_upload *upload) {
     if (upload) upload->destroy(upload);
 }
 
+br_status br_storage_check_name(const br_storage *storage, const char *name, br_error *err) {
+    for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
+        if ((dots == name || dots[-1] == '/') && (dots[2] == '\0' || dots[2] == '/'))
+            return br_fail(err, BR_ARGUMENT, "a name in %s cannot hold ..", storage->url);
+    return BR_OK;
+}
+
 br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err) {
     br_upload *upload;
     BR_TRY(storage->ops->create(storage, name, &upload, err));

@@ -69,6 +69,9 @@ BR_MUST_USE br_status br_storage_open(const char *url, const br_parameters *opti
 void br_storage_close(br_storage *storage); /* Accepts NULL. */
 void br_upload_close(br_upload *upload);    /* Accepts NULL. */
 
+/* For drivers: refuses a name that leads outside the directory. */
+BR_MUST_USE br_status br_storage_check_name(const br_storage *storage, const char *name, br_error *err);
+
 /* Whole small objects. */
 BR_MUST_USE br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err);
 /* The bytes are followed by a NUL. */

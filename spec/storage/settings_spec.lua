@@ -44,6 +44,7 @@ describe("a cloud's URL", function()
     ["s3://bucket?endpiont=x"] = 'no parameter "endpiont"',
     ["s3://bucket?secret-access-key=Zq9&very+secret=b"] = "Write an & in a value as %26",
     ["s3://bucket?endpoint=host:9000"] = "must be https://HOST",
+    ["s3://bucket/a/../b?endpoint=http://127.0.0.1:0"] = "cannot hold ..",
     ["s3://bucket?region=a/b"] = "such as eu-west-1",
     ["s3://bucket?force-path-style=yes"] = "true or false",
     ["gs://bucket?region=x"] = "gcs:// has no parameter",
@@ -55,11 +56,6 @@ describe("a cloud's URL", function()
       assert.is_nil(refusal.message:find("very", 1, true))
     end)
   end
-
-  it("cannot be left through ..", function()
-    local storage <close> = store.open("s3://bucket/a?endpoint=http://127.0.0.1:0")
-    expect.raises("argument", "cannot hold ..", storage.open, storage, "../b/backupmeta")
-  end)
 
   it("says where credentials go when there are none", function()
     for url, text in pairs({

@@ -15,11 +15,8 @@ typedef struct {
 
 static br_status open_directory(br_cloud *cloud, const br_url *url, br_storage **out, br_error *err);
 
-/* A server or a proxy may resolve "..", and so reach outside the directory. */
 static br_status key_of(const directory *self, const char *name, br_path *out, br_error *err) {
-    BR_TRY(br_path_format(out, err, "/%s%s/", self->prefix.text, name));
-    if (strstr(out->text, "/../"))
-        return br_fail(err, BR_ARGUMENT, "a name in %s cannot hold ..", self->base.url);
+    BR_TRY(br_storage_check_name(&self->base, name, err));
     return br_path_format(out, err, "%s%s", self->prefix.text, name);
 }
 
@@ -133,6 +130,8 @@ static br_status open_directory(br_cloud *cloud, const br_url *url, br_storage *
         directory_lock,   directory_check_lock, directory_at,   directory_describe, directory_destroy};
     br_path prefix;
     const char *path = url->path.text + 1;
+    /* Some servers would resolve it, and others not. */
+    BR_TRY(br_storage_check_name(&(br_storage){.url = url->text}, path, err));
     BR_TRY(br_path_format(&prefix, err, "%s%s", path, *path ? "/" : ""));
     directory *self = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);

@@ -6,6 +6,8 @@
 
 /* An object up to this size arrives whole when it is opened. */
 #define SMALL_OBJECT (64 * BR_KIB)
+/* A table is opened by several small reads, backwards from its end. One request serves them all. */
+#define TAIL (256 * BR_KIB)
 /* Chunks are as large as what has been read in order so far, within these bounds. */
 #define SMALLEST_CHUNK (128 * BR_KIB)
 #define LARGEST_CHUNK (4 * BR_MIB)
@@ -73,9 +75,8 @@ static void drop_chunks_before(cloud_file *self, uint64_t offset) {
 }
 
 /* Without memory or threads to spare, reading only gets slower. */
-static bool add_chunk(cloud_file *self) {
-    uint64_t offset = self->count ? end_of(self->chunks[self->count - 1]) : self->last_end;
-    size_t size = BR_MIN(BR_MIN(self->streak, LARGEST_CHUNK), self->base.size - offset);
+static bool add_chunk(cloud_file *self, uint64_t offset, size_t size) {
+    size = BR_MIN(size, self->base.size - offset);
     if (self->count == CHUNKS || size == 0 || read_ahead + size > READ_AHEAD_LIMIT) return false;
     chunk *next = malloc(sizeof *next + size);
     if (!next) return false;
@@ -99,10 +100,15 @@ static void plan_ahead(cloud_file *self, uint64_t offset, uint64_t end) {
         self->streak += end - self->last_end;
     else if (!foreseen)
         self->streak = 0;
-    drop_chunks_before(self, self->streak ? offset : UINT64_MAX);
+    drop_chunks_before(self, in_order || foreseen ? offset : UINT64_MAX);
+    if (self->last_end == 0 && end == self->base.size && end - offset < TAIL)
+        add_chunk(self, end - BR_MIN(end, TAIL), TAIL);
     self->last_offset = offset;
     self->last_end = end;
-    while (self->streak >= SMALLEST_CHUNK && add_chunk(self)) continue;
+    while (self->streak >= SMALLEST_CHUNK &&
+           add_chunk(self, self->count ? end_of(self->chunks[self->count - 1]) : end,
+                     BR_MIN(self->streak, LARGEST_CHUNK)))
+        continue;
 }
 
 static br_status read_through_chunks(cloud_file *self, uint64_t offset, size_t size, uint8_t *out,

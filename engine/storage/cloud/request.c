@@ -98,7 +98,8 @@ static br_status judge(br_cloud *cloud, br_request *request, time_t signed_at, o
     }
     br_status status = br_refusal(&request->reply, &request->document, &out->remedy, err);
     if (code / 100 == 4 && labs(br_cloud_time(cloud) - signed_at) > SKEW_SECONDS) out->remedy = BR_SIGN_AGAIN;
-    if (cloud->ops->redirect && cloud->ops->redirect(cloud, request)) out->remedy = BR_SIGN_AGAIN;
+    if (out->remedy == BR_NO_REMEDY && cloud->ops->redirect && cloud->ops->redirect(cloud, request))
+        out->remedy = BR_SIGN_AGAIN;
     return status;
 }
 

@@ -41,9 +41,16 @@ local function objects(open, large)
     expect.raises("not_found", "/absent", storage.open, storage, "absent")
   end)
 
+  it("refuses a name that leads outside", function()
+    local storage <close> = open()
+    for _, command in ipairs({ "open", "create", "remove" }) do
+      expect.raises("argument", "cannot hold ..", storage.call, storage, command, "a/../../backupmeta")
+    end
+  end)
+
   it("keeps odd names as they are", function()
     local storage <close> = open("a place/é+&")
-    local names = { "100%41", "<tag>&amp;", "a b", "a+b", "q?x=1#y", "sub/it's", "~*()", "é漢" }
+    local names = { "..a..", "100%41", "<tag>&amp;", "a b", "a+b", "q?x=1#y", "sub/it's", "~*()", "é漢" }
     for _, name in ipairs(names) do storage:put(name, name) end
     assert.same(names, storage:names("deep"))
     for _, name in ipairs(names) do assert.equal(name, storage:get(name)) end
