@@ -5,6 +5,7 @@ local json = require("brlua.json")
 local log = require("brlua.log")
 local native = require("brlua.native")
 local options = require("brlua.options")
+local prune = require("brlua.prune")
 local recorded = require("brlua.recorded")
 local source = require("brlua.source")
 local text = require("brlua.text")
@@ -12,10 +13,14 @@ local time = require("brlua.tools.time")
 
 ---A backup's result as its repository lists it. `custom` and `families` are read from the backup when first used.
 ---@class brlua.ListedBackup: brlua.Result
+---@field state "good"|"damaged"|"unreadable"|"future"
+---@field problem? string why it is not good
+---@field time number when it began, in Unix seconds; by the storage's clock where the host's ran ahead
 ---@field pinned boolean
 ---@field committed_at string by the storage's clock
----@field damaged? string what is wrong with it
----@field unreadable? string why nothing but its id is known
+
+---@class brlua.ListedRun: brlua.Result
+---@field time number when it began, in Unix seconds
 
 ---@class brlua.Query
 ---@field series? string
@@ -33,7 +38,7 @@ Repo.__index = Repo
 local repository = {}
 
 ---Clocks that differ by less are taken to agree.
-repository.CLOCK_TOLERANCE = 600
+local CLOCK_TOLERANCE = 600
 
 repository.moment = options.rule('a time such as "2026-12-25T04:00:00Z", or a duration such as "7d"', function(value)
   if type(value) == "number" then return value end
@@ -95,45 +100,60 @@ local function connect_if_present(self)
   if errors.from(handle).kind ~= "not_found" then error(handle, 0) end
 end
 
----When a backup or a run began, in Unix seconds. Where the host's clock ran ahead of the storage's, by the latter.
----@param result brlua.Result|brlua.ListedBackup
----@return number
-function repository.time_of(result)
-  local from_id = ("%s-%s-%sT%s:%s:%sZ"):format(result.id:match("^(....)(..)(..)T(..)(..)(..)"))
-  local valid, started = pcall(time.parse, result.started_at or from_id)
-  local committed = result.committed_at and time.parse(result.committed_at)
-  if not valid then return committed or 0 end
-  return committed and started > committed + repository.CLOCK_TOLERANCE and committed or started
+---@param id string
+---@param started_at? string
+---@return number? seconds
+local function start_of(id, started_at)
+  local valid, seconds = pcall(time.parse, started_at or (id:gsub("^(....)(..)(..T..)(..)(..Z).*", "%1-%2-%3:%4:%5")))
+  return valid and seconds or nil
 end
 
----Newest first.
+---Newest first. A backup of which nothing is known may belong to any series.
 ---@generic T
----@param results T[]
+---@param results T[] each with its `time`
 ---@param query table checked
 ---@return T[]
 local function select_results(results, query)
-  local chosen, times = json.array(), {}
+  local chosen = json.array()
   for _, result in ipairs(results) do
-    local at = repository.time_of(result)
-    local named = result.unreadable
+    local named = result.state == "unreadable"
       or (query.series or result.series) == result.series and (query.job or result.job) == result.job
-    if named and at >= (query.since or at) and at < (query.before or math.huge) then
+    if named and result.time >= (query.since or -math.huge) and result.time < (query.before or math.huge) then
       table.insert(chosen, result)
-      times[result] = at
     end
   end
   table.sort(chosen, function(a, b)
-    if times[a] ~= times[b] then return times[a] > times[b] end
+    if a.time ~= b.time then return a.time > b.time end
     return a.id > b.id
   end)
   return chosen
 end
 
----@param self brlua.Repo
 ---@param result table from a record that matched its hash
----@return brlua.Result
-local function checked_shape(self, result)
-  return recorded.result(json.encode(result), ("the record of %s in %s"):format(result.id, self.url))
+---@return table? result
+---@return string? problem
+local function checked_shape(result)
+  local sound, checked = pcall(recorded.result, json.encode(result), "its record")
+  if sound then return checked end
+  if errors.from(checked).kind ~= "damaged" then error(checked, 0) end
+  return nil, checked.message
+end
+
+---@param entry table as the engine's survey gives it
+---@param now number
+---@return brlua.ListedBackup
+local function listed_backup(entry, now)
+  local result, problem = nil, entry.unreadable
+  if entry.result then result, problem = checked_shape(entry.result) end
+  local listed = result or { id = entry.id }
+  local committed, started = entry.committed_at, start_of(entry.id, listed.started_at)
+  listed.time = started and started <= committed + CLOCK_TOLERANCE and started or committed
+  listed.pinned, listed.committed_at = entry.pinned, time.format(committed)
+  listed.state = not result and "unreadable" or entry.damaged and "damaged"
+    or listed.time > now + CLOCK_TOLERANCE and "future" or "good"
+  listed.problem = problem or entry.damaged
+    or listed.state == "future" and "it is dated in the future, so some clock is wrong" or nil
+  return listed
 end
 
 local PRIVATE_MEMBERS = { custom = true, families = true }
@@ -145,17 +165,15 @@ local PRIVATE_MEMBERS = { custom = true, families = true }
 function Repo:survey(handle, query)
   local lazy = {}
   function lazy.__index(result, member)
-    if not PRIVATE_MEMBERS[member] then return nil end
+    if not PRIVATE_MEMBERS[member] or result.state == "unreadable" then return nil end
     local stored <close> = self:load(result.id)
     for name in pairs(PRIVATE_MEMBERS) do result[name] = stored.result[name] end
     return rawget(result, member)
   end
-  local listed = {}
+  local listed, now, folder = {}, time.now(), self.url:gsub("/$", "")
   for index, entry in ipairs(json.decode(handle:backups())) do
-    local result = entry.result and checked_shape(self, entry.result) or { id = entry.id } --[[@as table]]
-    result.pinned, result.damaged, result.unreadable = entry.pinned, entry.damaged, entry.unreadable
-    result.committed_at, result.storage = time.format(entry.committed_at), self.url:gsub("/$", "") .. "/" .. entry.id
-    listed[index] = setmetatable(result, lazy)
+    listed[index] = setmetatable(listed_backup(entry, now), lazy)
+    listed[index].storage = folder .. "/" .. entry.id
   end
   return select_results(listed, query or {})
 end
@@ -171,19 +189,23 @@ end
 
 ---The results of all operations on it, newest first, failures too. They hold no `custom` and no key's bytes.
 ---@param query? brlua.Query
----@return brlua.Result[]
+---@return brlua.ListedRun[]
 function Repo:runs(query)
   local checked = options.check("repo:runs", query, repository.query_schema)
   local handle <close> = connect_if_present(self)
   if not handle then return json.array() end
   local runs, known = {}, {}
-  for _, result in ipairs(json.decode(handle:runs())) do
-    if result.unreadable then log.warn("a run is left out: %s", result.unreadable) end
-    if not result.unreadable then runs[#runs + 1], known[result.id] = checked_shape(self, result), true end
+  local function add(record)
+    local result, problem = nil, record.unreadable
+    if not problem then result, problem = checked_shape(record) end
+    if not result then return log.warn("run %s is left out: %s", record.id, problem) end
+    result.time, known[result.id] = start_of(result.id, result.started_at) or 0, true
+    table.insert(runs, result)
   end
+  for _, record in ipairs(json.decode(handle:runs())) do add(record) end
   -- A run that was killed just after its commit left only its backup.
   for _, entry in ipairs(json.decode(handle:backups())) do
-    if entry.result and not known[entry.id] then table.insert(runs, checked_shape(self, entry.result)) end
+    if entry.result and not known[entry.id] then add(entry.result) end
   end
   return select_results(runs, checked)
 end
@@ -208,13 +230,11 @@ end
 ---@param query? brlua.Query
 ---@return brlua.ListedBackup?
 function Repo:latest(query)
-  local listed, horizon = self:list(query), time.now() + repository.CLOCK_TOLERANCE
+  local listed = self:list(query)
   require_one_series(self, listed)
   for _, result in ipairs(listed) do
-    local flaw = result.damaged or result.unreadable
-      or repository.time_of(result) > horizon and "it is dated in the future, so some clock is wrong"
-    if not flaw then return result end
-    log.warn("backup %s does not count as the latest: %s", result.id, flaw)
+    if result.state == "good" then return result end
+    log.warn("backup %s does not count as the latest: %s", result.id, result.problem)
   end
 end
 
@@ -245,6 +265,13 @@ end
 function Repo:unpin(backup)
   local handle <close> = self:connect()
   handle:pin(id_of(backup, "repo:unpin"), false)
+end
+
+---Removes the backups that no rule keeps, and the files that nothing refers to.
+---@param given brlua.PruneOptions
+---@return brlua.PruneResult
+function Repo:prune(given)
+  return prune.run(self, given)
 end
 
 options.require_colon(Repo, "repo")

@@ -1,0 +1,62 @@
+local access = require("brlua.access")
+local console = require("brlua.console")
+local databases = require("brlua.databases")
+local diff = require("brlua.diff")
+local flags = require("brlua.cli.flags")
+local json = require("brlua.json")
+local log = require("brlua.log")
+local options = require("brlua.options")
+local text = require("brlua.text")
+local units = require("brlua.units")
+
+local SIGNS = { added = "+", changed = "~", removed = "-" }
+
+---@param format brlua.KeyFormat
+---@param with_values? boolean
+---@return fun(change: brlua.Change)
+local function printer(format, with_values)
+  return function(change)
+    local object, cells = { change = change.kind, cf = change.cf }, { SIGNS[change.kind], text.encode(change.cf, "raw") }
+    for _, name in ipairs(with_values and { "key", "old", "new" } or { "key" }) do
+      object[name] = change[name] and text.encode(change[name], format)
+      table.insert(cells, object[name] or "")
+    end
+    console.write(console.json and json.encode(object) or table.concat(cells, "\t"), "\n")
+  end
+end
+
+---@param given table
+local function run(given)
+  local wanted = options.join(given, { each = not given.summary and printer(given.format or "raw", given.values) or nil })
+  wanted.summary, wanted.values = nil, nil
+  local found = diff.compare(wanted)
+  local line = ("%s added, %s changed, %s removed and %s the same, from %s to %s"):format(
+    units.counted(found.added, "key"), units.count(found.changed), units.count(found.removed),
+    units.count(found.unchanged), found.old, found.new)
+  if given.summary then console.write(console.json and json.encode(found) or text.printable(line), "\n") end
+  console.flush()
+  if not given.summary then log.info(line) end
+end
+
+---@type brlua.Command
+return {
+  summary = "Print the keys that differ between backups or databases",
+  description = "Prints a line for each key that was added (+), changed (~) or removed (-): the sign, the family and "
+    .. "the key, with tabs between. Each side is a backup or a database. With --repo it may also be an id or "
+    .. "\"latest\", and with neither side given, the latest backup is compared with the one before it.",
+  example = "brlua diff --repo /backups/shop --new /var/lib/shop/db --prefix user:",
+  flags = flags.join({
+    { names = "--old", value = "SIDE", help = "The earlier state; with --repo, the last backup before --new." },
+    { names = "--new", value = "SIDE", help = "The later state; with --repo, the latest backup." },
+    { names = "--repo", value = "URL", help = "The repository of the sides that are ids or left out." },
+    { names = "--series", value = "NAME", help = "The series whose latest backup is meant." },
+    { names = "--values", help = "Also print the old and the new value." },
+    { names = "--summary", help = "Print only the counts." },
+  }, flags.range, databases.flags("source_flags"), access.reading_flags),
+  schema = function(given)
+    diff.check_combination(given)
+    return options.join(diff.schema(given), { values = options.boolean, summary = options.boolean })
+  end,
+  only_looks = true,
+  run = run,
+}

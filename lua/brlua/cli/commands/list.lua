@@ -1,0 +1,34 @@
+local columns = require("brlua.history.columns")
+local console = require("brlua.console")
+local json = require("brlua.json")
+local log = require("brlua.log")
+local options = require("brlua.options")
+local repository = require("brlua.repository")
+local repository_flags = require("brlua.cli.repository_flags")
+
+---@param given table
+local function list(given)
+  local repo, query = repository_flags.open(given)
+  local rows = given.runs and repo:runs(query) or repo:list(query)
+  if console.json then
+    for _, row in ipairs(rows) do console.write(json.encode(row), "\n") end
+  elseif rows[1] then
+    console.write(columns.as_text(given.runs and columns.runs or columns.backups, rows))
+  else
+    log.info("%s has no %s%s", repo.url, given.runs and "runs" or "backups", next(query) and " that match" or "")
+  end
+  console.flush()
+end
+
+---@type brlua.Command
+return {
+  summary = "List the backups or the runs of a repository",
+  description = "Lists a repository's backups, newest first. It needs no key, and only the right to read.",
+  example = "brlua list --repo /backups/shop --runs --since 7d",
+  flags = repository_flags.with({
+    { names = "--runs", help = "List every backup, restore, verify, copy and prune instead, failures too." },
+  }, repository_flags.query),
+  schema = repository_flags.schema(repository.query_schema, { runs = options.boolean }),
+  only_looks = true,
+  run = list,
+}

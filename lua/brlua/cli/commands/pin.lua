@@ -1,0 +1,1 @@
+return require("brlua.cli.pinning")("pin", "Keep a backup from being pruned")

@@ -1,0 +1,49 @@
+local columns = require("brlua.history.columns")
+local console = require("brlua.console")
+local prune = require("brlua.prune")
+local repository = require("brlua.repository")
+local repository_flags = require("brlua.cli.repository_flags")
+
+local DECISIONS = {
+  columns.of("Id", "id"),
+  columns.of("Series", "series"),
+  { title = "Action", cell = function(decision) return decision.keep and "keep" or "remove" end },
+  { title = "Why", cell = function(decision) return table.concat(decision.reasons, "; ") end },
+}
+
+---@param given table
+local function run(given)
+  local result = repository.named_in(given):prune(repository_flags.among(given, prune.schema))
+  if given.dry_run and result.decisions[1] and not (console.json or console.quiet) then
+    console.write("\n", columns.as_text(DECISIONS, result.decisions))
+  end
+end
+
+---@type brlua.Command
+return {
+  summary = "Remove the backups that no rule keeps",
+  description = "Removes the backups that no rule keeps, then the files that nothing refers to. Rules apply to each "
+    .. "series apart, whose newest good backup always stays, as pinned ones do. Periods are in UTC, and only those "
+    .. "that have a backup count. It needs no key.",
+  example = "brlua prune --repo /backups/shop --keep-daily 7 --keep-weekly 5 --dry-run",
+  flags = repository_flags.with({
+    { names = "--keep-last", value = "N", help = "Keep the N newest." },
+    { names = "--keep-hourly", value = "N", help = "Keep the newest of each of N hours." },
+    { names = "--keep-daily", value = "N", help = "Keep the newest of each of N days." },
+    { names = "--keep-weekly", value = "N", help = "Keep the newest of each of N weeks." },
+    { names = "--keep-monthly", value = "N", help = "Keep the newest of each of N months." },
+    { names = "--keep-yearly", value = "N", help = "Keep the newest of each of N years." },
+    { names = "--keep-within", value = "TIME", help = "Keep all within this time of the newest, such as 30d." },
+    { names = "--series", value = "NAME", help = "Prune only that series." },
+    { names = "--remove", value = "ID", repeats = true, help = "Instead of rules, remove this one; may be repeated." },
+    { names = "--dry-run", help = "Remove nothing; give the reason for each backup." },
+  }),
+  schema = function(given)
+    -- A value that is wrong is reported later, under its flag's name.
+    local own = repository_flags.among(given, prune.schema)
+    for name, value in pairs(own) do own[name] = prune.schema[name](value) or value end
+    prune.check_combination(own)
+    return repository_flags.schema(prune.schema)
+  end,
+  run = run,
+}

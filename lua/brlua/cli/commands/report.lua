@@ -1,0 +1,41 @@
+local console = require("brlua.console")
+local errors = require("brlua.errors")
+local log = require("brlua.log")
+local options = require("brlua.options")
+local page = require("brlua.history.page")
+local repository = require("brlua.repository")
+local repository_flags = require("brlua.cli.repository_flags")
+local time = require("brlua.tools.time")
+
+---@param path string
+---@param content string
+local function write_file(path, content)
+  local file <close>, unopened = io.open(path, "wb")
+  if not file then return errors.raise("io", "write %s", unopened) end
+  local written, problem = file:write(content)
+  if written then written, problem = file:flush() end
+  if not written then errors.raise("io", "write %s: %s", path, problem) end
+end
+
+---@param given table
+local function report(given)
+  local repo, query = repository_flags.open(given)
+  local html = page.render(repo.url, repo:list(query), repo:runs(query), time.now())
+  if given.html == "-" then return console.write(html) end
+  write_file(given.html, html)
+  log.info("wrote %s", given.html)
+end
+
+---@type brlua.Command
+return {
+  summary = "Write a repository's history as a web page",
+  description = "Writes one self-contained page: for each series, plots of size, bytes sent and duration, and its "
+    .. "backups; and the runs that failed. It needs no key.",
+  example = "brlua report --repo /backups/shop --since 90d --html shop.html",
+  flags = repository_flags.with({
+    { names = "--html", value = "FILE", required = true, help = "The page to write or replace; - is standard output." },
+  }, repository_flags.query),
+  schema = repository_flags.schema(repository.query_schema, { html = options.text }),
+  only_looks = true,
+  run = report,
+}

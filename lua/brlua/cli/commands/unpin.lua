@@ -1,0 +1,1 @@
+return require("brlua.cli.pinning")("unpin", "Let a pinned backup be pruned again")

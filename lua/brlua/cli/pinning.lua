@@ -1,0 +1,27 @@
+-- The commands pin and unpin, which differ in one word.
+local log = require("brlua.log")
+local options = require("brlua.options")
+local repository = require("brlua.repository")
+local repository_flags = require("brlua.cli.repository_flags")
+
+---@param verb "pin"|"unpin"
+---@param summary string
+---@return brlua.Command
+return function(verb, summary)
+  return {
+    summary = summary,
+    description = summary .. ". It needs no key.",
+    example = ("brlua %s --repo /backups/shop --id 20261225T044414Z-3fa9c1"):format(verb),
+    flags = repository_flags.with({
+      { names = "--id", value = "ID", required = true, help = "The backup, as brlua list names it." },
+    }),
+    schema = repository_flags.schema({ id = options.text }),
+    -- It makes no result, and a hook must not take it for a backup that succeeded.
+    only_looks = true,
+    run = function(given)
+      local repo = repository.named_in(given)
+      repo[verb](repo, given.id)
+      log.info("backup %s is %sned", given.id, verb)
+    end,
+  }
+end

@@ -1,0 +1,62 @@
+-- Back up into a repository, guard, verify and prune.
+local br = require("brlua")
+
+local own, given = br.arguments({
+  description = "Backs up a database into a repository, in file mode unless --mode scan is given. It refuses a backup "
+    .. "that has far fewer keys than the previous one, verifies the new one, and only then prunes its series. "
+    .. "With no --keep flag nothing is pruned. For alerts, see brlua alerts --help.",
+  example = "brlua --hooks alerts nightly --source /var/lib/shop/db --repo /backups/shop --keep-daily 7",
+  commands = { "backup", "verify" },
+  without = { "--storage", "--id", "--before", "--all", "--count" },
+  { "--keep-last N", "Keep the N newest backups.", type = "integer" },
+  { "--keep-hourly N", "Keep the newest of each of N hours.", type = "integer" },
+  { "--keep-daily N", "Keep the newest of each of N days.", type = "integer" },
+  { "--keep-weekly N", "Keep the newest of each of N weeks.", type = "integer" },
+  { "--keep-monthly N", "Keep the newest of each of N months.", type = "integer" },
+  { "--keep-yearly N", "Keep the newest of each of N years.", type = "integer" },
+  { "--keep-within TIME", "Keep all within this time of the newest, such as 30d." },
+  { "--max-shrink PERCENT", "Refuse a backup that has lost more of its keys.", type = "percent", default = 30 },
+  { "--max-growth PERCENT", "Refuse a backup that has gained more.", type = "percent" },
+  { "--accept-change", "Skip that guard once; later backups are compared with this one." },
+  { "--no-count", "Do not read the keys: guard the size of the files instead, which compactions also change." },
+})
+
+local window = own.keep_within
+if window and (tonumber(window) or not pcall(br.time.seconds, window)) then
+  br.usage('--keep-within must be a duration such as "36h" or "30d"')
+end
+local rules = {}
+for name, value in pairs(own) do
+  if name:find("^keep_") then rules[name] = value end
+end
+
+local backup = given.backup
+backup.mode = backup.mode or "file"
+backup.count = backup.mode == "file" and not own.no_count or nil
+
+local access = {}
+for name, value in pairs(given.verify) do
+  if name ~= "repo" and name ~= "series" and name ~= "concurrency" then access[name] = value end
+end
+local repo = br.repo(backup.repo, access)
+
+local function guard(result)
+  local previous = repo:latest({ series = result.series })
+  if not previous then return end
+  local counted = result.total_kvs and previous.total_kvs
+  local total = counted and "total_kvs" or "stored_bytes"
+  local percent = result[total] < previous[total] and own.max_shrink or own.max_growth
+  if not percent then return end
+  local check = br.guard.max_change({ previous = previous, percent = percent, of = counted and "keys" or total })
+  local passed, refusal = pcall(check, result)
+  return passed, not passed and refusal.message .. "; if that is right, run once with --accept-change" or nil
+end
+
+backup.guard = not own.accept_change and guard or nil
+local result = br.backup(backup)
+br.verify({ repo = repo, id = result.id, concurrency = backup.concurrency })
+
+if next(rules) then
+  rules.series = result.series
+  repo:prune(rules)
+end
