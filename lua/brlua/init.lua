@@ -19,6 +19,7 @@ local br = {
   verify = jobs.verify,
   copy = jobs.copy,
   repo = require("brlua.repository").open,
+  diff = require("brlua.diff").compare,
 
   on = hooks.on,
   defer = run.defer,

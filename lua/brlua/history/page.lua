@@ -102,8 +102,8 @@ end
 ---@param runs brlua.ListedRun[]
 ---@return table<string, brlua.SeriesHistory>
 local function by_series(backups, runs)
-  local all = {}
-  for kind, rows in pairs({ backups = backups, runs = those(runs, function(run) return run.operation == "backup" end) }) do
+  local all, tries = {}, those(runs, function(run) return run.operation == "backup" end)
+  for kind, rows in pairs({ backups = backups, runs = tries }) do
     for _, row in ipairs(rows) do
       local name = row.series or "Unknown series"
       all[name] = all[name] or { backups = {}, runs = {} }

@@ -36,7 +36,9 @@ function plot.render(figure, runs)
     end
   end
   local step, count = grid_for(figure, highest)
-  local function x_of(at) return (LEFT + (RIGHT - LEFT) * (last > first and (at - first) / (last - first) or 0.5)) // 1 end
+  local function x_of(at)
+    return (LEFT + (RIGHT - LEFT) * (last > first and (at - first) / (last - first) or 0.5)) // 1
+  end
   local function y_of(value) return (BOTTOM - (BOTTOM - TOP) * (value / step / count)) // 1 end
 
   local parts = {}

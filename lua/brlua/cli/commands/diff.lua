@@ -16,7 +16,8 @@ local SIGNS = { added = "+", changed = "~", removed = "-" }
 ---@return fun(change: brlua.Change)
 local function printer(format, with_values)
   return function(change)
-    local object, cells = { change = change.kind, cf = change.cf }, { SIGNS[change.kind], text.encode(change.cf, "raw") }
+    local family = text.encode(change.cf, "raw")
+    local object, cells = { kind = change.kind, cf = family }, { SIGNS[change.kind], family }
     for _, name in ipairs(with_values and { "key", "old", "new" } or { "key" }) do
       object[name] = change[name] and text.encode(change[name], format)
       table.insert(cells, object[name] or "")
@@ -27,7 +28,8 @@ end
 
 ---@param given table
 local function run(given)
-  local wanted = options.join(given, { each = not given.summary and printer(given.format or "raw", given.values) or nil })
+  local wanted = options.join(given)
+  wanted.each = not given.summary and printer(given.format or "raw", given.values) or nil
   wanted.summary, wanted.values = nil, nil
   local found = diff.compare(wanted)
   local line = ("%s added, %s changed, %s removed and %s the same, from %s to %s"):format(
