@@ -8,6 +8,7 @@ local own, given = br.arguments({
   example = "brlua --hooks alerts nightly --source /var/lib/shop/db --repo /backups/shop --keep-daily 7",
   commands = { "backup", "verify" },
   without = { "--storage", "--id", "--before", "--all", "--count" },
+  required = { ["--repo"] = "The repository: a path or a URL. The first backup makes it." },
   { "--keep-last N", "Keep the N newest backups.", type = "integer" },
   { "--keep-hourly N", "Keep the newest of each of N hours.", type = "integer" },
   { "--keep-daily N", "Keep the newest of each of N days.", type = "integer" },
@@ -51,6 +52,12 @@ local function guard(result)
   local passed, refusal = pcall(check, result)
   return passed, not passed and refusal.message .. "; if that is right, run once with --accept-change" or nil
 end
+
+br.on("result", function(result)
+  if backup.count and result.error and result.error.message:find("^%-%-count") then
+    br.log.warn("nightly counts the keys for its guard; --no-count backs up without reading them")
+  end
+end)
 
 backup.guard = not own.accept_change and guard or nil
 local result = br.backup(backup)

@@ -130,26 +130,22 @@ local function select_results(results, query)
 end
 
 ---@param result table from a record that matched its hash
----@return table? result
 ---@return string? problem
-local function checked_shape(result)
-  local sound, checked = pcall(recorded.result, json.encode(result), "its record")
-  if sound then return checked end
-  if errors.from(checked).kind ~= "damaged" then error(checked, 0) end
-  return nil, checked.message
+local function check_shape(result)
+  local member = recorded.flaw(result)
+  return member and "its record has no proper " .. member
 end
 
 ---@param entry table as the engine's survey gives it
 ---@param now number
 ---@return brlua.ListedBackup
 local function listed_backup(entry, now)
-  local result, problem = nil, entry.unreadable
-  if entry.result then result, problem = checked_shape(entry.result) end
-  local listed = result or { id = entry.id }
+  local problem = entry.unreadable or check_shape(entry.result)
+  local listed = problem and { id = entry.id } or entry.result
   local committed, started = entry.committed_at, start_of(entry.id, listed.started_at)
   listed.time = started and started <= committed + CLOCK_TOLERANCE and started or committed
   listed.pinned, listed.committed_at = entry.pinned, time.format(committed)
-  listed.state = not result and "unreadable" or entry.damaged and "damaged"
+  listed.state = problem and "unreadable" or entry.damaged and "damaged"
     or listed.time > now + CLOCK_TOLERANCE and "future" or "good"
   listed.problem = problem or entry.damaged
     or listed.state == "future" and "it is dated in the future, so some clock is wrong" or nil
@@ -195,10 +191,9 @@ function Repo:runs(query)
   local handle <close> = connect_if_present(self)
   if not handle then return json.array() end
   local runs, known = {}, {}
-  local function add(record)
-    local result, problem = nil, record.unreadable
-    if not problem then result, problem = checked_shape(record) end
-    if not result then return log.warn("run %s is left out: %s", record.id, problem) end
+  local function add(result)
+    local problem = result.unreadable or check_shape(result)
+    if problem then return log.warn("run %s is left out: %s", result.id, problem) end
     result.time, known[result.id] = start_of(result.id, result.started_at) or 0, true
     table.insert(runs, result)
   end

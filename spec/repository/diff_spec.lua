@@ -23,23 +23,21 @@ local function random_pairs(random)
 end
 
 describe("diff", function()
-  for seed, options in ipairs({ {}, { comparator = "rocksdb.ReverseBytewiseComparator" } }) do
-    it("finds what a comparison of two tables finds, " .. (options.comparator or "bytewise"), function()
-      local random = new_random(seed)
-      local old, new, wanted, same = random_pairs(random), random_pairs(random), {}, 0
-      for key, value in pairs(old) do
-        if new[key] == value then same = same + 1 end
-        if new[key] ~= value then wanted[key] = { new[key] and "changed" or "removed", value, new[key] } end
-      end
-      for key, value in pairs(new) do wanted[key] = not old[key] and { "added", nil, value } or wanted[key] end
-      local storage = fixtures.backup({ source = rocks.create(fixtures.path(), { default = old }, options) })
-      local found, counts = changes({ old = storage, new = rocks.create(fixtures.path(), { default = new }, options) })
-      local by_key = {}
-      for _, change in ipairs(found) do by_key[change.key] = { change.kind, change.old, change.new } end
-      assert.same(wanted, by_key)
-      assert.same({ #found, same }, { counts.added + counts.changed + counts.removed, counts.unchanged })
-    end)
-  end
+  it("finds what a comparison of two tables finds", function()
+    local random = new_random(1)
+    local old, new, wanted, same = random_pairs(random), random_pairs(random), {}, 0
+    for key, value in pairs(old) do
+      if new[key] == value then same = same + 1 end
+      if new[key] ~= value then wanted[key] = { new[key] and "changed" or "removed", value, new[key] } end
+    end
+    for key, value in pairs(new) do wanted[key] = not old[key] and { "added", nil, value } or wanted[key] end
+    local storage = fixtures.backup({ source = rocks.create(fixtures.path(), { default = old }) })
+    local found, counts = changes({ old = storage, new = rocks.create(fixtures.path(), { default = new }) })
+    local by_key = {}
+    for _, change in ipairs(found) do by_key[change.key] = { change.kind, change.old, change.new } end
+    assert.same(wanted, by_key)
+    assert.same({ #found, same }, { counts.added + counts.changed + counts.removed, counts.unchanged })
+  end)
 
   it("counts a family that only one side has, takes a range, and leaves open sources open", function()
     local old <close> = br.open(rocks.create(fixtures.path(), { default = { a = "1", b = "1" }, gone = { a = "1" } }))

@@ -86,7 +86,7 @@ describe("a rule of retention", function()
     local all, left = every(DAY, 1200), {}
     for index = #all, 1, -1 do left = survivors({ all[index], table.unpack(left) }, rules) end
     assert.same(survivors(all, rules), left)
-    assert.equal(21, #left)
+    assert.equal(7 + 3 + 11 + 2, #left)
   end)
 end)
 

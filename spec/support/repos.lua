@@ -29,6 +29,13 @@ function Site:add_table(prefix)
   self.db:flush()
 end
 
+---Changes a key, and compacts all into one new table.
+function Site:replace_tables()
+  self.db:put("a:001", "changed")
+  self.db:flush()
+  self.db:compact()
+end
+
 ---@param options? table as br.backup takes them
 ---@return brlua.Result
 function Site:backup(options)
@@ -104,7 +111,16 @@ end
 
 local serial = 0
 
-local function plant_one(path, members)
+local function shared_name(number)
+  return ("shared/%032x-20260101T000000Z-000000-%06d.sst"):format(number, number)
+end
+
+local function plant_shared(path, number)
+  shell.write_file(path .. "/" .. shared_name(number), "x")
+  shell.write_file(path .. "/" .. shared_name(number) .. ".about", "")
+end
+
+local function plant_one(path, members, objects)
   serial = serial + 1
   local at, id = members.time, ("%s-%06x"):format(os.date("!%Y%m%dT%H%M%SZ", members.time), serial)
   local result = {
@@ -118,7 +134,7 @@ local function plant_one(path, members)
   write_record(("%s/runs/%s.jsonl"):format(path, id), result)
   if members.error then return id end
   assert(lfs.mkdir(path .. "/" .. id))
-  write_record(repos.record_path(path, id), { result = result, objects = {} })
+  write_record(repos.record_path(path, id), { result = result, objects = objects })
   shell.write_file(("%s/%s/backupmeta"):format(path, id), "")
   assert(lfs.touch(("%s/%s/backupmeta"):format(path, id), at, at))
   return id
@@ -127,14 +143,20 @@ end
 ---Makes a repository of records with no data, which is all that list, report and prune read.
 ---@param runs table[] each with `time`, and any members of a result; one with an `error` leaves no backup
 ---@param path? string
+---@param sharing? integer how many shared files each refers to, all but one in common with the one before it
 ---@return string path
 ---@return string[] ids
-function repos.plant(runs, path)
+function repos.plant(runs, path, sharing)
   path = path or fixtures.path("repo")
-  shell.output({ "mkdir", "-p", path .. "/runs" })
+  shell.output({ "mkdir", "-p", path .. "/runs", path .. "/shared" })
   shell.write_file(path .. "/brlua-repository.json", br.json.encode({ layout = 1 }))
   local ids = {}
-  for index, members in ipairs(runs) do ids[index] = plant_one(path, members) end
+  for number = 1, sharing and #runs + sharing - 1 or 0 do plant_shared(path, number) end
+  for index, members in ipairs(runs) do
+    local objects = {}
+    for number = index, index + (sharing or 0) - 1 do objects[shared_name(number)] = 1 end
+    ids[index] = plant_one(path, members, objects)
+  end
   return path, ids
 end
 

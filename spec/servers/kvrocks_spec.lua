@@ -1,0 +1,82 @@
+local br = require("brlua")
+local brlua = require("spec.support.brlua")
+local fixtures = require("spec.support.fixtures")
+local server = require("spec.support.server")
+local shell = require("spec.support.shell")
+
+---Small buffers make it flush and compact all the time.
+local CONFIGURATION = [[
+bind 127.0.0.1
+port %d
+dir %s
+workers 2
+rocksdb.write_buffer_size 1
+rocksdb.target_file_size_base 1
+rocksdb.level0_file_num_compaction_trigger 2
+]]
+
+---One transaction for each number, so that the counter says exactly what a consistent copy holds.
+local LOAD = [[
+exec redis-cli -h 127.0.0.1 -p "$0" > /dev/null < <(awk -v padding="$1" 'BEGIN { for (n = 1; ; n++)
+  printf "MULTI\nSET string:%d v%d%s\nHSET hash f%d v%d\n" \
+  "ZADD sorted %d m%d\nXADD stream %d-1 f v%d\nINCR counter\nEXEC\n", n, n, padding, n, n, n, n, n, n }')]]
+local PADDING = ("x"):rep(4000)
+
+local function start(home)
+  local port, file = server.free_port(), fixtures.path("kvrocks.conf")
+  shell.write_file(file, CONFIGURATION:format(port, home))
+  local process = server.start({ "build/kvrocks/bin/kvrocks", "-c", file }, { port = port })
+  local function ask(commands)
+    return shell.output({ "redis-cli", "-h", "127.0.0.1", "-p", port }, { stdin = commands .. "\n" })
+  end
+  local function counter() return math.tointeger(tonumber(ask("GET counter"))) or 0 end
+  return setmetatable({ port = port, process = process, ask = ask, counter = counter },
+    { __close = function() process:stop("KILL") end })
+end
+
+local function lines(count, format)
+  local made = {}
+  for number = 1, count do made[number] = format:gsub("N", number) end
+  return table.concat(made)
+end
+
+local function sorted_lines(printed)
+  return shell.output({ "sort" }, { stdin = printed })
+end
+
+local function expect_state(kvrocks, count)
+  assert.is_true(lines(count, "vN" .. PADDING .. "\n") .. "\n" == kvrocks.ask(lines(count + 1, "GET string:N\n")))
+  assert.equal(sorted_lines(lines(count, "fN\nvN\n")), sorted_lines(kvrocks.ask("HGETALL hash")))
+  assert.equal(lines(count, "mN\nN\n"), kvrocks.ask("ZRANGE sorted 0 -1 WITHSCORES"))
+  assert.equal(lines(count, "N-1\nf\nvN\n"), kvrocks.ask("XRANGE stream - +"))
+end
+
+describe("Kvrocks under write load", function()
+  it("is backed up from outside, and a second one serves the same data from each restore", function()
+    local home, repo, taken = shell.scratch(), fixtures.path("repo"), {}
+    local original <close> = start(home)
+    local _ <close> = shell.spawn({ "bash", "-c", LOAD, original.port, PADDING })
+    for round = 1, 3 do
+      local least = shell.wait_until("more writes", function()
+        local count = original.counter()
+        return count > (round == 1 and 0 or taken[round - 1].most) + 700 and count
+      end)
+      local result = brlua.results({ "nightly", "--source", home .. "/db", "--repo", repo, "--keep-last", 3 })
+      taken[round] = { id = result.id, least = least, most = original.counter() }
+      assert.is_true(taken[round].most > least)
+      assert.same({}, result.warnings)
+    end
+    assert.is_true(#fixtures.tables(repo .. "/shared") > 0)
+    original.process:stop("KILL")
+
+    for _, backup in ipairs(taken) do
+      local second_home = shell.scratch()
+      br.restore({ repo = repo, id = backup.id, target = second_home .. "/db" })
+      local second <close> = start(second_home)
+      local count = second.counter()
+      assert.is_true(count >= backup.least and count <= backup.most)
+      expect_state(second, count)
+      assert.equal(count + 1 .. "\n", second.ask("INCR counter"))
+    end
+  end)
+end)
