@@ -18,10 +18,11 @@ local function run()
   local regions = bench.scaled(100000)
   local tenth = math.max(1, regions // 10)
   local small, large = back_up(tenth), back_up(regions)
+  local work, against = ("%d regions on %d stores"):format(regions, STORES), ("%d regions"):format(tenth)
+  bench.report({ work = work, ours = large, against = against, peer = small, memory = 256 })
   bench.report({
-    work = ("%d regions on %d stores"):format(regions, STORES), ours = large, memory = 256,
-    against = ("%d regions"):format(tenth), peer = small, as_long = 15,
-    note = ("%.1fx the CPU time"):format(large.cpu / small.cpu),
+    work = "The same, by brlua's CPU time", ours = { seconds = large.cpu },
+    against = against, peer = { seconds = small.cpu }, as_long = 15,
   })
 end
 

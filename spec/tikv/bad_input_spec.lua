@@ -1,0 +1,78 @@
+-- Each of these fails at once with its cause, and no store is asked to back anything up.
+local scenes = require("spec.support.cluster.scenes")
+local standin = require("spec.support.cluster")
+
+local function refused(cluster, ...)
+  scenes.fail(cluster, ...)
+  assert.same({}, cluster:state().requests)
+end
+
+describe("a backup is refused for", function()
+  it("a PD that is not there", function()
+    local cluster <close> = standin.start()
+    cluster:kill({ member = 1 })
+    refused(cluster, cluster.pd)
+  end)
+
+  it("a cluster that no store has joined", function()
+    local cluster <close> = standin.start()
+    cluster:fault({ on = "GetAllStores", does = "not_bootstrapped", times = -1 })
+    refused(cluster, "no TiKV store has joined")
+  end)
+
+  it("a certificate from another authority, on either side, or none", function()
+    local cluster <close> = standin.start({ tls = "mutual" })
+    local other <close> = standin.start({ tls = "mutual" })
+    refused(cluster, "certificate", { "--ca", other.ca, "--cert", cluster.cert, "--key", cluster.key })
+    refused(cluster, "cert", { "--ca", cluster.ca, "--cert", other.cert, "--key", other.key })
+    refused(cluster, "certificate", { "--ca", cluster.ca })
+  end)
+
+  it("cleartext to a cluster that wants TLS, and the reverse", function()
+    local secure <close> = standin.start({ tls = "server" })
+    local plain <close> = standin.start()
+    refused(secure, "TLS")
+    refused(plain, "TLS", { "--ca", secure.ca })
+  end)
+
+  it("a timestamp that GC has reached", function()
+    local cluster <close> = scenes.cluster({ kind = "txn" })
+    local safe_point = cluster:collect_garbage()
+    refused(cluster, "GC", { "--backupts", safe_point })
+    refused(cluster, "GC", { "--timeago", "1h" })
+    refused(cluster, "GC", { "--lastbackupts", safe_point - 1 })
+  end)
+
+  it("a timestamp in the future", function()
+    local cluster <close> = standin.start({ kind = "txn" })
+    refused(cluster, "future", { "--backupts", cluster:now() + (3600000 << 18) })
+  end)
+
+  it("a last backup that is not before this one", function()
+    local cluster <close> = standin.start({ kind = "txn" })
+    local ts = cluster:now()
+    refused(cluster, "lastbackupts", { "--backupts", ts, "--lastbackupts", ts })
+  end)
+
+  it("an API version that is not the cluster's", function()
+    local cluster <close> = standin.start({ api = "v1ttl" })
+    refused(cluster, "V1TTL", { "--api-version", "v2" })
+    refused(cluster, "V1TTL", { "--dst-api-version", "v1" })
+  end)
+
+  it("a range that ends before its start, which would panic a store", function()
+    local cluster <close> = scenes.cluster({ kind = "raw" })
+    refused(cluster, "start", { "--start", "62", "--end", "61" }, 2)
+  end)
+
+  it("transactions from a raw cluster, which would panic a store", function()
+    local cluster <close> = scenes.cluster({ kind = "raw" })
+    refused(cluster, "raw", { "txn" })
+    refused(cluster, "raw", { "full" })
+  end)
+
+  it("a family that TiKV does not have", function()
+    local cluster <close> = standin.start()
+    refused(cluster, "users", { "--cf", "users" })
+  end)
+end)
