@@ -31,7 +31,7 @@ end
 
 ---Changes a key, and compacts all into one new table.
 function Site:replace_tables()
-  self.db:put("a:001", "changed")
+  self.db:put("a:050", "changed")
   self.db:flush()
   self.db:compact()
 end
