@@ -190,6 +190,16 @@ void br_loop_set_tick(void (*tick)(void)) {
     on_tick = tick;
 }
 
+br_status br_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, br_error *err) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int refusal = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = refusal;
+    return refusal == 0 ? BR_OK : br_fail_errno(err, "start a thread");
+}
+
 unsigned br_core_count(void) {
     cpu_set_t allowed;
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)

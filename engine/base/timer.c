@@ -2,10 +2,8 @@
 
 #include "base/clock.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -35,16 +33,10 @@ br_status br_timer_start(double seconds, br_call renew, void *context, br_timer 
     if (!timer) return br_fail_memory(err);
     *timer = (br_timer){.seconds = seconds, .renew = renew, .context = context};
     sem_init(&timer->stop, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int refusal = pthread_create(&timer->thread, NULL, keep_renewing, timer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (refusal == 0) return BR_OK;
+    if (br_thread_start(&timer->thread, keep_renewing, timer, err) == BR_OK) return BR_OK;
     free(timer);
     *out = NULL;
-    errno = refusal;
-    return br_fail_errno(err, "start a timer thread");
+    return br_error_status(err);
 }
 
 br_status br_timer_check(br_timer *timer, br_error *err) {

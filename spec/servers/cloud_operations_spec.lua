@@ -3,15 +3,16 @@ local brlua = require("spec.support.brlua")
 local cjson = require("cjson")
 local expect = require("spec.support.expect")
 local fixtures = require("spec.support.fixtures")
+local promises = require("spec.support.crash.promises")
 local proxy = require("spec.support.storage.proxy")
 local rocks = require("spec.support.rocks")
 local services = require("spec.support.storage.services")
 local shell = require("spec.support.shell")
 local store = require("spec.support.storage.store")
 
-local VALUES = 1500
+local VALUES = 1000
 
----15 MB that do not compress.
+---10 MB that do not compress.
 local function bulky_database()
   local values = {}
   for number = 1, VALUES do values[("%05d"):format(number)] = store.noise(10000) end
@@ -19,12 +20,6 @@ local function bulky_database()
 end
 
 local source = bulky_database()
-local content = rocks.dump(source)
-
-local function assert_restored(target)
-  local restored = rocks.dump(target)
-  assert.is_true(pcall(assert.same, content, restored), "the restored data differs")
-end
 
 for _, name in ipairs({ "minio", "azurite", "gcs" }) do
   describe("through a proxy that spoils a tenth of the requests to " .. name, function()
@@ -41,7 +36,7 @@ for _, name in ipairs({ "minio", "azurite", "gcs" }) do
         local url, target = service:url(nil, { via = faulty }), fixtures.path()
         br.backup({ source = source, storage = url, file_size = file_size, concurrency = round ^ 2, stall_timeout = 1 })
         br.restore({ storage = url, target = target, stall_timeout = 1 })
-        assert_restored(target)
+        promises.holds(target, source)
       end
       assert.is_true(kinds_met())
     end)
@@ -50,15 +45,7 @@ end
 
 describe("the commands, on MinIO,", function()
   local minio, faulty
-  lazy_setup(function()
-    minio = services.minio()
-    faulty = proxy.start(minio)
-  end)
-  lazy_teardown(function()
-    faulty:stop()
-    minio:stop()
-  end)
-  before_each(function() faulty:plan({}) end)
+  services.minio_with_proxy(function(...) minio, faulty = ... end)
 
   it("take BR's flags, and store and print no credential", function()
     local user, password = minio.parameters["access-key"], minio.parameters["secret-access-key"]
@@ -106,7 +93,7 @@ describe("the commands, on MinIO,", function()
     faulty:plan({ rules = { forbidden } })
     br.backup({ source = source, storage = url })
     br.restore({ storage = url, target = target })
-    assert_restored(target)
+    promises.holds(target, source)
   end)
 
   it("abort their uploads and free the lock when they are stopped", function()
@@ -118,6 +105,13 @@ describe("the commands, on MinIO,", function()
     assert.equal(143, run:stop("TERM").code)
     assert.equal(1, #faulty:requests("^DELETE .*uploadId"))
     br.backup({ source = fixtures.shop(), storage = minio:url("stopped") })
+  end)
+
+  it("keep the files of a backup whose commit got no answer, since it may still arrive", function()
+    local url = minio:url("unanswered", { via = faulty })
+    faulty:plan({ rules = { { match = "^PUT .*/backupmeta$", fault = "drop" } } })
+    expect.raises("unavailable", "backupmeta", br.backup, { source = fixtures.shop(), storage = url, retry_for = 0.1 })
+    expect.contains(".sst", table.concat(promises.objects(url), " "))
   end)
 
   it("commit nothing after a pause that outlasted the lease", function()

@@ -1,5 +1,4 @@
 local expect = require("spec.support.expect")
-local proxy = require("spec.support.storage.proxy")
 local services = require("spec.support.storage.services")
 local shell = require("spec.support.shell")
 local store = require("spec.support.storage.store")
@@ -9,15 +8,7 @@ local OTHER = ("a"):rep(24)
 
 describe("a lock in a bucket", function()
   local minio, watched
-  lazy_setup(function()
-    minio = services.minio()
-    watched = proxy.start(minio)
-  end)
-  lazy_teardown(function()
-    watched:stop()
-    minio:stop()
-  end)
-  before_each(function() watched:plan({}) end)
+  services.minio_with_proxy(function(...) minio, watched = ... end)
 
   local function hold(place, lease)
     local holder = store.open(minio:url(place, { via = watched }), { lock_lease = lease })

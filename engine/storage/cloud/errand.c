@@ -3,7 +3,6 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <signal.h>
 
 static const double check_seconds = 0.05;
 
@@ -19,14 +18,9 @@ static void *run(void *argument) {
 br_status br_errand_start(br_errand *errand, br_call call, void *context, br_error *err) {
     *errand = (br_errand){.call = call, .context = context};
     sem_init(&errand->done, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int refusal = pthread_create(&errand->thread, NULL, run, errand);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errand->running = refusal == 0;
-    errno = refusal;
-    return errand->running ? BR_OK : br_fail_errno(err, "start a thread");
+    BR_TRY(br_thread_start(&errand->thread, run, errand, err));
+    errand->running = true;
+    return BR_OK;
 }
 
 static bool ends_by(br_errand *errand, double deadline) {

@@ -81,6 +81,23 @@ function services.minio(env)
   }, Service)
 end
 
+---Runs MinIO and a proxy to it during the specs of the enclosing block. Each spec finds the proxy without a plan.
+---@param receive fun(minio: spec.Service, proxy: spec.Proxy)
+---@param env? table<string, string>
+function services.minio_with_proxy(receive, env)
+  local busted, minio, front = require("busted"), nil, nil
+  busted.lazy_setup(function()
+    minio = services.minio(env)
+    front = proxy.start(minio)
+    receive(minio, front)
+  end)
+  busted.lazy_teardown(function()
+    front:stop()
+    minio:stop()
+  end)
+  busted.before_each(function() front:plan({}) end)
+end
+
 ---A self-signed certificate for 127.0.0.1.
 ---@return { cert: string, key: string }
 function services.certificate()
