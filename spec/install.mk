@@ -40,7 +40,7 @@ uninstall:
 	@for page in $(GENERATED_PAGES); do rm -f "$(SHARE)/$${page#*:}"; done
 
 DIST_FILES := Makefile $(wildcard *.md) docs engine examples lua policies proto spec \
-	.ci .clang-format .clang-tidy .gitignore .luacheckrc .luarc.json
+	.ci .clang-format .clang-tidy .gitattributes .gitignore .luacheckrc .luarc.json
 
 dist:
 	@mkdir -p $(BUILD)
