@@ -218,6 +218,8 @@ static br_status check_lock(br_destination *destination, br_error *err) {
 br_status br_destination_commit_copy(br_destination *destination, const br_catalogue *catalogue,
                                      br_slice stored, const br_seal *seal, br_error *err) {
     br_storage *storage = destination->storage;
+    /* A lost lock is the better explanation of a missing object. */
+    BR_TRY(check_lock(destination, err));
     BR_TRY(confirm_objects(destination, catalogue, err));
     br_status status = *seal->text ? br_storage_put(storage, br_seal_name(&destination->id).text,
                                                     br_slice_of(seal->text), err)

@@ -15,7 +15,7 @@ local time = require("brlua.tools.time")
 ---@class brlua.ListedBackup: brlua.Result
 ---@field state "good"|"damaged"|"unreadable"|"future"
 ---@field problem? string why it is not good
----@field time number when it began, in Unix seconds; by the storage's clock where the host's ran ahead
+---@field time number when it began, in Unix seconds
 ---@field pinned boolean
 ---@field committed_at string by the storage's clock
 
@@ -142,9 +142,9 @@ end
 local function listed_backup(entry, now)
   local problem = entry.unreadable or check_shape(entry.result)
   local listed = problem and { id = entry.id } or entry.result
-  local committed, started = entry.committed_at, start_of(entry.id, listed.started_at)
-  listed.time = started and started <= committed + CLOCK_TOLERANCE and started or committed
-  listed.pinned, listed.committed_at = entry.pinned, time.format(committed)
+  -- The storage's time does not date it, since a copy of the repository may have reset that.
+  listed.time = start_of(entry.id, listed.started_at) or entry.committed_at
+  listed.pinned, listed.committed_at = entry.pinned, time.format(entry.committed_at)
   listed.state = problem and "unreadable" or entry.damaged and "damaged"
     or listed.time > now + CLOCK_TOLERANCE and "future" or "good"
   listed.problem = problem or entry.damaged

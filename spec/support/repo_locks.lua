@@ -36,7 +36,8 @@ locks.cases = {
     expect.refusal(5, "locked", { "prune", "--repo", site.path, "--keep-last", 1 })
     site.repo:prune({ keep_last = 1, dry_run = true })
     assert.equal(0, locks.release(held).code)
-    assert.equal(1, site.repo:prune({ keep_last = 1 }).removed_backups)
+    site:backup()
+    assert.equal(2, site.repo:prune({ keep_last = 1 }).removed_backups)
     assert.same(rocks.dump(site.dir), repos.restored(site.repo, site.repo:latest().id))
   end,
 
