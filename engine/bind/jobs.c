@@ -79,13 +79,15 @@ static int begin_backup(lua_State *L) {
     return br_backup_begin(&access, source, options, result, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
+/* (scans, whether to describe the files) */
 static int write_backup(lua_State *L) {
     br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
+    bool describe = lua_toboolean(L, 3);
     json_object *files = *br_new_json(L) = json_object_new_array();
     scan_list scans = check_scans(L, 2);
     br_error err;
     retain_sources(scans);
-    br_status status = br_backup_write(backup, scans.items, scans.count, files, &err);
+    br_status status = br_backup_write(backup, scans.items, scans.count, describe ? files : NULL, &err);
     release_sources(scans);
     return status == BR_OK ? br_push_json(L, files) : br_raise(L, &err);
 }

@@ -21,7 +21,7 @@ typedef struct br_backup br_backup;
 /* `source` may be NULL; the first scan then supplies it. `result` must outlive the backup. */
 BR_MUST_USE br_status br_backup_begin(const br_access *access, br_source *source, br_backup_options options,
                                       br_result *result, br_backup **out, br_error *err);
-/* Writes the scans, on all workers, and adds a description of each new file to the array `files`. */
+/* Writes the scans, on all workers, and describes each new file in the array `files`, unless it is NULL. */
 BR_MUST_USE br_status br_backup_write(br_backup *backup, const br_scan *scans, size_t count,
                                       json_object *files, br_error *err);
 /* Instead of any scan: copies the source's own files. To `count` is also to read and total its pairs. */

@@ -52,7 +52,7 @@ static br_status enter_file(exporting *self, br_catalogue_family *family, br_dat
     BR_TRY(br_arena_check(&self->exported.strings, err));
     BR_TRY(br_catalogue_add(&backup->catalogue, family, file, err));
     bool starved = false;
-    br_json_push(files, br_data_file_json(&file, family->name), &starved);
+    if (files) br_json_push(files, br_data_file_json(&file, family->name), &starved);
     return starved ? br_fail_memory(err) : BR_OK;
 }
 

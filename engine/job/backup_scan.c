@@ -58,7 +58,7 @@ static br_status enter_output(br_backup *backup, const br_scan *scan, const piec
             BR_TRY(br_catalogue_claim(&backup->catalogue, family, extent, err));
         }
         BR_TRY(br_catalogue_add(&backup->catalogue, family, *file, err));
-        br_json_push(files, br_data_file_json(file, family->name), &starved);
+        if (files) br_json_push(files, br_data_file_json(file, family->name), &starved);
     }
     for (size_t i = 0; i < output->own.sides.count; i++)
         BR_TRY(br_catalogue_add_side(&backup->catalogue, output->own.sides.items[i], err));

@@ -219,12 +219,13 @@ end
 ---@param given any
 local function write(self, input, given)
   if self.mode == "file" then errors.raise("argument", "a backup in file mode takes copy_files, not write_sst") end
-  local specs = specs_of(input, options.check("write_sst", given, { cf = options.text }).cf)
+  local checked = options.check("write_sst", given, { cf = options.text, describe = options.boolean })
+  local specs = specs_of(input, checked.cf)
   for _, spec in ipairs(specs) do
     local altered = spec.pairs ~= nil or #spec.steps > 0 or spec.cf ~= spec.into
     self.selections[selection.describe({ spec.into }, spec.from or "", spec.to or "", altered)] = true
   end
-  return json.decode(progress.during(self.operation, self.native.write, self.native, specs))
+  return json.decode(progress.during(self.operation, self.native.write, self.native, specs, checked.describe ~= false))
 end
 
 ---Runs a step that adds data. Any error in it fails the backup for good.
@@ -246,7 +247,8 @@ end
 
 ---Writes pairs as SST files. Any error fails the backup for good.
 ---@param input brlua.Scan|brlua.Scan[]|brlua.Pairs a function returns ascending key and value, then nil
----@param given? { cf?: string } the family to write into; a scan's own, or "default"
+---@param given? { cf?: string, describe?: boolean } `cf` is the family to write into: a scan's own, or "default".
+---`describe = false` leaves the list empty, which saves memory when there are very many files
 ---@return brlua.FileInfo[]
 function Backup:write_sst(input, given)
   return add(self, "write_sst", function() return write(self, input, given) end)

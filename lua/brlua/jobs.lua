@@ -74,7 +74,8 @@ function jobs.backup(given)
       pending:copy_files()
     else
       local opened = assert(pending.source)
-      pending:write_sst(scan.transformed((opened.driver.scans or selection.scans)(opened, checked), checked))
+      local scans = (opened.driver.scans or selection.scans)(opened, checked)
+      pending:write_sst(scan.transformed(scans, checked), { describe = false })
     end
     for _, name in ipairs(text.sorted_keys(checked.attach or {})) do pending:attach(name, checked.attach[name]) end
     if checked.guard then consult(checked.guard, pending:result()) end

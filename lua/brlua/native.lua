@@ -40,7 +40,7 @@
 ---@field progress fun(self): integer, integer, integer, integer keys, bytes, weight done, weight in all
 
 ---@class brlua.native.Backup: brlua.native.Handle
----@field write fun(self, scans: brlua.ScanSpec[]): string JSON
+---@field write fun(self, scans: brlua.ScanSpec[], describe: boolean): string JSON
 ---@field copy_files fun(self, count: boolean?)
 ---@field attach fun(self, name: string, bytes: string)
 ---@field commit fun(self)

@@ -64,6 +64,15 @@ for _, options in ipairs({
 end
 
 describe("a transactional source", function()
+  it("has its files described by write_sst, unless that is turned off", function()
+    local cluster <close> = scenes.cluster({ kind = "txn" })
+    local source <close> = br.open(cluster.url, { kind = "txn" })
+    local backup <close> = br.begin({ source = source, storage = fixtures.path() })
+    assert.equal(1, backup:write_sst(source:scan_range({ from = "n" }))[1].total_kvs)
+    assert.same({}, backup:write_sst(source:scan_range({ to = "n" }), { describe = false }))
+    assert.equal(#cluster:pairs(), backup:flush_meta().total_kvs)
+  end)
+
   it("stays at the time of br.open, whatever is written or collected later", function()
     local cluster <close> = scenes.cluster({ kind = "txn" })
     local wanted = cluster:pairs()
