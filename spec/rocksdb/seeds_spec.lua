@@ -6,4 +6,6 @@ describe("a random database written by the linked librocksdb", function()
   for seed = first, last do
     it("reads as its iterator does, with seed " .. seed, function() compare.seed(seed, rocks.tools.system) end)
   end
+
+  it("keeps in file mode a log that is flushed but still tracked", function() compare.seed(138, rocks.tools.system) end)
 end)

@@ -162,6 +162,14 @@ static uint64_t oldest_needed_wal(const br_snapshot *snapshot) {
     return BR_MAX(oldest, manifest->min_log_to_keep);
 }
 
+/* RocksDB refuses to open a copy that lacks a tracked WAL, even one whose writes are all in tables. */
+static uint64_t oldest_tracked_wal(const br_manifest *manifest) {
+    uint64_t oldest = UINT64_MAX;
+    for (size_t i = 0; i < manifest->tracked_wals.count; i++)
+        oldest = BR_MIN(oldest, manifest->tracked_wals.items[i].number);
+    return oldest;
+}
+
 static const br_held_wal *held_wal(const br_snapshot *snapshot, uint64_t number) {
     for (size_t i = 0; i < snapshot->wals.count; i++)
         if (snapshot->wals.items[i].number == number) return &snapshot->wals.items[i];
@@ -242,13 +250,14 @@ static void release_wals(br_snapshot *snapshot) {
 static br_status hold_wals(attempt *self, br_error *err) {
     br_snapshot *snapshot = self->snapshot;
     release_wals(snapshot);
-    uint64_t oldest = oldest_needed_wal(snapshot);
+    uint64_t needed = oldest_needed_wal(snapshot), tracked = oldest_tracked_wal(&snapshot->manifest);
+    uint64_t oldest = BR_MIN(needed, tracked);
     BR_TRY(open_wal_directory(self, err));
     BR_TRY(open_wals(self, oldest, err));
     BR_TRY(check_wal_list(self, oldest, err));
     BR_TRY(detect_recycling(snapshot, err));
     BR_TRY(fix_wal_lengths(snapshot, err));
-    return check_tracked_wals(snapshot, oldest, err);
+    return check_tracked_wals(snapshot, needed, err);
 }
 
 static br_status follow_manifest(attempt *self, br_error *err) {
