@@ -32,19 +32,19 @@ end
 ---@param about brlua.TextFile
 ---@return string
 function textfile.read(path, about)
-  local function refuse(reason)
-    error(errors.new(about.kind or "argument", "cannot read the %s %s: %s", about.what, text.quote(path), reason))
+  local function refusal(reason)
+    return errors.new(about.kind or "argument", "cannot read the %s %s: %s", about.what, text.quote(path), reason)
   end
   local file <close>, unopened = io.open(path, "rb")
-  if not file then return refuse(assert(unopened):sub(#path + 3)) end
+  if not file then error(refusal(assert(unopened):sub(#path + 3))) end
   local content, unread = file:read(SIZE_LIMIT + 1)
-  if unread then refuse(unread) end
+  if unread then error(refusal(unread)) end
   content = content or ""
-  if #content > SIZE_LIMIT then refuse("it is larger than 16 MiB") end
+  if #content > SIZE_LIMIT then error(refusal("it is larger than 16 MiB")) end
   local encoding = wide_encoding(content)
-  if encoding then refuse(("it is saved as %s; save it as UTF-8"):format(encoding)) end
+  if encoding then error(refusal(("it is saved as %s; save it as UTF-8"):format(encoding))) end
   while content:find("^\239\187\191") do content = content:sub(4) end
-  if about.not_empty and not content:find("%S") then refuse("it is empty") end
+  if about.not_empty and not content:find("%S") then error(refusal("it is empty")) end
   return (content:gsub("\r\r?\n", "\n"):gsub("\r", "\n"))
 end
 
