@@ -48,7 +48,7 @@ static void spell(br_url *url) {
     if (*url->host && strcmp(url->path.text, "/") == 0) return;
     for (const char *at = url->path.text; *at;) {
         size_t length = br_utf8_length((br_slice){(const uint8_t *)at, strnlen(at, 4)});
-        if (length == 0 || (unsigned char)*at < ' ' || is_escape(at) || (*url->host && *at == '?')) {
+        if (length == 0 || (unsigned char)*at < ' ' || is_escape(at) || *at == '?') {
             out += sprintf(out, "%%%02X", (unsigned char)*at++);
         } else {
             out = mempcpy(out, at, length);

@@ -138,6 +138,7 @@ static void check_spelling(const br_url *url) {
     static br_url again;
     br_error err;
     assert(br_is_utf8(br_slice_of(url->text)));
+    if (strlen(url->text) >= PATH_MAX) return; /* Escapes have made it longer than may be typed. */
     br_status status = br_url_parse(url->text, "local", &again, &err);
     assert(status == BR_OK && strcmp(again.host, url->host) == 0 &&
            strcmp(again.path.text, url->path.text) == 0);

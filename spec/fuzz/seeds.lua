@@ -105,5 +105,5 @@ provide("mvcc", { "zkey\0\0\0\0\0\250" .. ("\255"):rep(7) .. "\1", "P\5v\3abc", 
 provide("grpc_frames", { string.pack(">Bs4 Bs4 Bs4", 0, "first", 0, "", 0, ("x"):rep(300)) })
 provide("url", {
   "backups/./a b%20c/", "local:///a%20b//c", "FILE:/x", "S3://bucket/pre%2Ffix?access_key=a+b&region=%41",
-  "etcd://user:p%40ss@[::1]:2379,node:2379",
+  "s3:///a%3Fb", "etcd://user:p%40ss@[::1]:2379,node:2379",
 })
