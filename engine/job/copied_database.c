@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "db/database.h"
+#include "format/layout.h"
 
+#include <fnmatch.h>
 #include <pthread.h>
 
 /* It is opened only when read, since each opening may be a round trip. */
@@ -22,12 +24,30 @@ struct br_copied_database {
     br_source *source;
 };
 
+static br_status check_hash(lazy_file *file, br_error *err) {
+    if (file->checked) return BR_OK;
+    BR_TRY(
+        br_stored_send(file->stored, &file->copy->object, file->copy->shared, BR_AS_STORED, NULL, NULL, err));
+    file->checked = true;
+    return BR_OK;
+}
+
+/* A table's footer starts with the type of its checksums, and 0 is none. Then only the hash can vouch for it.
+ */
+static br_status check_if_unguarded(lazy_file *self, br_error *err) {
+    uint8_t checksum_type;
+    if (fnmatch("*.sst", self->copy->name, 0) != 0 || self->base.size < BR_FOOTER_SIZE) return BR_OK;
+    BR_TRY(br_checked_file_peek(&self->object, self->base.size - BR_FOOTER_SIZE, 1, &checksum_type, err));
+    return checksum_type == 0 ? check_hash(self, err) : BR_OK;
+}
+
 static br_status open_object(lazy_file *self, br_error *err) {
     br_status status = BR_OK;
     pthread_mutex_lock(&self->mutex);
     if (!self->opened) {
         status =
             br_stored_open_object(self->stored, &self->copy->object, self->copy->shared, &self->object, err);
+        if (status == BR_OK) status = check_if_unguarded(self, err);
         if (status != BR_OK) br_checked_file_close(&self->object);
         self->opened = status == BR_OK;
     }
@@ -45,14 +65,6 @@ static br_status read_lazily(br_file *file, uint64_t offset, size_t size, uint8_
 
 static void keep(br_file *file) {
     (void)file;
-}
-
-static br_status check_hash(lazy_file *file, br_error *err) {
-    if (file->checked) return BR_OK;
-    BR_TRY(
-        br_stored_send(file->stored, &file->copy->object, file->copy->shared, BR_AS_STORED, NULL, NULL, err));
-    file->checked = true;
-    return BR_OK;
 }
 
 /* The search goes on from the last find, so names that come in order cost little. */

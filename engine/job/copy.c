@@ -73,6 +73,14 @@ br_status br_copy(br_source *backup, br_access to, unsigned workers, br_result *
         return br_result_note(result,
                               br_fail(err, BR_ARGUMENT, "%s is a database, not a backup", backup->url), err);
     br_result_describe_source(result, backup);
+    if (to.key.size && self.stored->key.size == 0)
+        return br_result_note(
+            result,
+            br_fail(err, BR_ARGUMENT,
+                    "%s is not encrypted, and a copy keeps its bytes; leave out the key, or encrypt it in a "
+                    "policy: br.backup{ source = br.load(url), crypter = ... }",
+                    backup->url),
+            err);
     to.key = self.stored->key;
     br_status status = br_result_note(result, copy(&self, &to, workers, err), err);
     if (status != BR_OK) br_destination_abandon(&self.destination, br_result_last_words(result));

@@ -5,6 +5,6 @@
 #include "job/result.h"
 #include "repo/access.h"
 
-/* The key in `to` is not used: the copy stays under the backup's own. */
+/* The copy stays under the backup's own key. */
 BR_MUST_USE br_status br_copy(br_source *backup, br_access to, unsigned workers, br_result *result,
                               br_error *err);

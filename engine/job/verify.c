@@ -169,7 +169,7 @@ static br_status verify(br_source *backup, unsigned workers, json_object *verdic
     if (catalogue->file_mode) BR_TRY(verify_copies(stored, workers, verdicts, result, err));
     if (!catalogue->file_mode || (catalogue->counted && !verdicts))
         BR_TRY(verify_pairs(backup, workers, result, err));
-    br_stored_acquit(stored);
+    br_stored_acquit(stored, verdicts != NULL);
     return BR_OK;
 }
 

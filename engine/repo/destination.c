@@ -15,7 +15,9 @@ static br_status check_vacant(const br_storage *storage, const br_listing *found
     if (br_listing_find(found, "CURRENT"))
         return br_fail(err, BR_EXISTS, "%s holds a database; choose a new directory", storage->url);
     if (br_listing_find(found, BR_REPOSITORY_NAME))
-        return br_fail(err, BR_EXISTS, "%s is a repository; name it with --repo", storage->url);
+        return br_fail(err, BR_EXISTS,
+                       "%s is a repository; choose a new directory, or back up into it with --repo",
+                       storage->url);
     return BR_OK;
 }
 
@@ -56,11 +58,28 @@ static br_status remove_objects(br_destination *destination, const br_listing *f
     return status == BR_DENIED ? BR_OK : status;
 }
 
+/* Prune would take it for one of the repository's own, and holds no lock against this run. */
+static br_status refuse_place_in_repository(br_storage *storage, br_error *err) {
+    br_id id;
+    const char *name = strrchr(storage->url, '/');
+    if (!name || !br_id_parse(name + 1, '\0', &id)) return BR_OK;
+    br_storage *parent;
+    br_file *marker = NULL;
+    BR_TRY(storage->ops->at(storage, "..", &parent, err));
+    bool inside = parent->ops->open(parent, BR_REPOSITORY_NAME, &marker, err) == BR_OK;
+    br_file_close(marker);
+    br_storage_close(parent);
+    return inside ? br_fail(err, BR_ARGUMENT, "%s lies in a repository; choose a directory outside it",
+                            storage->url)
+                  : BR_OK;
+}
+
 static br_status take_over(br_destination *destination, br_listing *found, br_error *err) {
     br_storage *storage = destination->storage;
     /* Once to leave a refused directory untouched, and once when nobody else can commit. */
     BR_TRY(br_storage_list(storage, BR_SHALLOW, found, err));
     BR_TRY(check_vacant(storage, found, err));
+    BR_TRY(refuse_place_in_repository(storage, err));
     BR_TRY(storage->ops->lock(storage, BR_LOCK_EXCLUSIVE, err));
     BR_TRY(list_objects(storage, found, err));
     BR_TRY(check_vacant(storage, found, err));
@@ -238,18 +257,23 @@ br_status br_destination_commit_copy(br_destination *destination, const br_catal
     return status;
 }
 
+static br_status write_record(br_destination *destination, const br_catalogue *catalogue, size_t meta_size,
+                              const char *result, br_error *err) {
+    json_object *record =
+        br_references_json(catalogue, &destination->id, meta_size, result, destination->key.size);
+    br_status status = br_record_put(destination->storage,
+                                     br_own_name(&destination->id, BR_RECORD_SUFFIX).text, record, err);
+    json_object_put(record);
+    return status;
+}
+
 br_status br_destination_commit(br_destination *destination, const br_catalogue *catalogue, br_slice meta,
                                 const char *result, br_error *err) {
-    if (destination->repository.storage) {
-        json_object *record = br_references_json(catalogue, &destination->id, result, destination->key.size);
-        br_status status = br_record_put(destination->storage,
-                                         br_own_name(&destination->id, BR_RECORD_SUFFIX).text, record, err);
-        json_object_put(record);
-        BR_TRY(status);
-    }
     br_buf stored = {0};
     br_seal seal;
     br_status status = br_seal_meta(meta, &destination->key, &stored, &seal, err);
+    if (status == BR_OK && destination->repository.storage)
+        status = write_record(destination, catalogue, stored.size, result, err);
     if (status == BR_OK)
         status = br_destination_commit_copy(destination, catalogue, br_buf_slice(&stored), &seal, err);
     br_buf_free(&stored);

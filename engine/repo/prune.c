@@ -38,7 +38,7 @@ static br_status choose(br_survey *survey, const br_id *ids, size_t count, br_er
     for (size_t i = 0; i < count; i++) {
         br_surveyed_backup *backup = br_survey_find(survey, &ids[i]);
         if (backup && backup->pinned) return br_fail(err, BR_ARGUMENT, "backup %s is pinned", ids[i].text);
-        if (backup) backup->gone = true;
+        if (backup && !backup->irregular) backup->gone = true;
     }
     return BR_OK;
 }

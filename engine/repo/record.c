@@ -3,33 +3,30 @@
 #include "base/checksum.h"
 #include "base/text.h"
 
-#define WITHHELD "(withheld from this record; see the run's log)"
+#define WITHHELD "the text is not kept, since it may hold data; see the run's log"
 
-/* Messages quote every key and value. */
+/* The engine quotes every key and value. */
 static json_object *without_quotations(const char *text) {
-    br_buf kept = {0};
-    for (; *text; text++) {
-        br_buf_put(&kept, (uint8_t)*text);
-        if (*text != '"') continue;
-        while (text[1] && text[1] != '"') text += text[1] == '\\' && text[2] ? 2 : 1;
-        if (text[1]) text++;
-        br_buf_append(&kept, br_slice_of("...\""));
-    }
-    json_object *value = kept.failed ? NULL : br_json_text(br_buf_slice(&kept));
-    br_buf_free(&kept);
-    return value;
+    const char *first = strchr(text, '"'), *last = strrchr(text, '"');
+    if (!first) return br_json_string(text);
+    br_error kept;
+    br_error_set(&kept, BR_ARGUMENT, "%.*s\"...\"%s", (int)(first - text), text,
+                 last > first ? last + 1 : "");
+    return br_json_string(kept.text);
+}
+
+/* A policy may put data into the text of any error, but most often into these. */
+static bool comes_from_policy(const char *kind) {
+    return strcmp(kind, "script") == 0 || strcmp(kind, "argument") == 0 || strcmp(kind, "command") == 0;
 }
 
 static json_object *public_error(const json_object *error, bool encrypted) {
     const char *kind = br_json_get_string(error, "kind"), *message = br_json_get_string(error, "message");
-    if (!kind || !message) return NULL;
-    bool withheld = strcmp(kind, "script") == 0 || (encrypted && strcmp(kind, "refused") == 0);
+    bool withheld = encrypted || !kind || !message || comes_from_policy(kind);
     json_object *shown = json_object_new_object();
     bool failed = false;
-    br_json_set(shown, "kind", br_json_string(kind), &failed);
-    br_json_set(shown, "message",
-                withheld ? br_json_string("the policy failed it " WITHHELD) : without_quotations(message),
-                &failed);
+    br_json_set(shown, "kind", br_json_string(kind ? kind : "script"), &failed);
+    br_json_set(shown, "message", withheld ? br_json_string(WITHHELD) : without_quotations(message), &failed);
     return br_json_unless(failed, shown);
 }
 
@@ -38,7 +35,8 @@ static json_object *public_warnings(const json_object *warnings, bool encrypted)
     bool failed = false;
     for (size_t i = 0; i < br_json_length(warnings); i++) {
         const char *warning = json_object_get_string(json_object_array_get_idx(warnings, i));
-        br_json_push(shown, encrypted ? br_json_string(WITHHELD) : without_quotations(warning), &failed);
+        br_json_push(shown, encrypted || !warning ? br_json_string(WITHHELD) : without_quotations(warning),
+                     &failed);
     }
     return br_json_unless(failed, shown);
 }

@@ -4,7 +4,7 @@
 #include "format/json.h"
 #include "storage/storage.h"
 
-/* A result without `custom`, keys, values or any text that a policy may have built from them. NULL when
+/* A result without `custom`, keys or values. If `encrypted`, it has no free text at all. NULL when
  * memory runs out. */
 json_object *br_public_result(const char *result, bool encrypted);
 

@@ -6,5 +6,5 @@
 #include "repo/names.h"
 
 /* NULL when memory runs out. */
-json_object *br_references_json(const br_catalogue *catalogue, const br_id *id, const char *result,
-                                bool encrypted);
+json_object *br_references_json(const br_catalogue *catalogue, const br_id *id, uint64_t meta_size,
+                                const char *result, bool encrypted);

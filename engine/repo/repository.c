@@ -111,13 +111,17 @@ br_status br_repository_read_runs(br_repository *repository, json_object *runs, 
 br_status br_repository_pin(br_repository *repository, const br_id *id, bool pinned, br_error *err) {
     br_storage *storage = repository->storage;
     BR_TRY(storage->ops->lock(storage, BR_LOCK_SHARED, err));
+    br_object_name name = br_name("%s/%s", id->text, br_own_name(id, BR_PIN_SUFFIX).text);
+    br_file *pin;
+    bool was_pinned = storage->ops->open(storage, name.text, &pin, err) == BR_OK;
+    br_file_close(pin);
+    if (was_pinned && !pinned) return br_storage_remove(storage, name.text, err);
     br_file *meta;
     br_status status = storage->ops->open(storage, br_name("%s/" BR_META_NAME, id->text).text, &meta, err);
     br_file_close(meta);
     if (status == BR_NOT_FOUND)
         return br_fail(err, BR_NOT_FOUND, "%s has no backup %s", storage->url, id->text);
     BR_TRY(status);
-    br_object_name name = br_name("%s/%s", id->text, br_own_name(id, BR_PIN_SUFFIX).text);
     if (!pinned) return br_storage_remove(storage, name.text, err);
     status = br_storage_put(storage, name.text, br_slice_of("prune keeps this backup\n"), err);
     return status == BR_EXISTS ? BR_OK : status;

@@ -128,9 +128,10 @@ br_status br_stored_blame(const br_stored *stored, const char *name, bool shared
     return br_wrap(err, "%s/%s is damaged", at.storage->url, at.name);
 }
 
-void br_stored_acquit(const br_stored *stored) {
+void br_stored_acquit(const br_stored *stored, bool one_of_many) {
     br_object_name own = br_own_name(&stored->id, BR_DAMAGE_SUFFIX);
-    if (!br_listing_find(&stored->listing, own.text)) return;
+    bool marked = br_listing_find(&stored->listing, own.text);
+    if (one_of_many && !marked) return;
     br_error ignored;
     br_listing shared = {0};
     br_status status =
@@ -140,7 +141,7 @@ void br_stored_acquit(const br_stored *stored) {
         if (br_listing_find(&shared, name.text))
             status = br_storage_remove(stored->shared, name.text, &ignored);
     }
-    if (status == BR_OK) status = br_storage_remove(stored->storage, own.text, &ignored);
+    if (status == BR_OK && marked) status = br_storage_remove(stored->storage, own.text, &ignored);
     (void)status;
     br_listing_free(&shared);
 }
@@ -200,6 +201,10 @@ static br_status decode_meta(br_stored *stored, const br_access *access, br_erro
     if (stored->key.size)
         return br_fail(err, BR_DENIED,
                        "it does not decrypt: the key or method is wrong, or else it is damaged");
+    if (stored->in_repository) /* A guess must not mark it as damaged. */
+        return br_fail(err, BR_DENIED,
+                       "it has lost its seal and cannot be read; if it is encrypted, give the key and "
+                       "--allow-unauthenticated");
     return br_fail(
         err, BR_CORRUPT,
         "it is not a BackupMeta message; if BR encrypted it, give the key with the --crypter flags");

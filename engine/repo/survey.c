@@ -10,20 +10,41 @@ static br_object_name path_of(const br_id *id, const char *suffix) {
     return br_name("%s/%s", id->text, br_own_name(id, suffix).text);
 }
 
+static br_status note_trouble(br_surveyed_backup *backup, const char *subject, const char *trouble,
+                              br_error *err) {
+    if (backup->trouble) return BR_OK;
+    br_error text;
+    br_error_set(&text, BR_DAMAGED, "%s%s", subject, trouble);
+    backup->trouble = strdup(text.text);
+    return backup->trouble ? BR_OK : br_fail_memory(err);
+}
+
+/* Somebody meant to keep what is pinned or linked, even though it shows no `backupmeta`. */
+static br_status consider(br_survey *survey, const br_object *object, br_error *err) {
+    br_surveyed_backup backup = {.committed_at = object->modified};
+    bool linked = br_id_parse(object->name, '\0', &backup.id);
+    if (!linked && !br_id_parse(object->name, '/', &backup.id)) return BR_OK;
+    const br_object *meta =
+        br_listing_find(&survey->listing, br_name("%s/" BR_META_NAME, backup.id.text).text);
+    const br_object *pin = br_listing_find(&survey->listing, path_of(&backup.id, BR_PIN_SUFFIX).text);
+    if (object != (meta ? meta : pin ? pin : linked ? object : NULL)) return BR_OK;
+    backup.pinned = pin != NULL;
+    backup.irregular = !meta;
+    if (!BR_PUSH(&survey->backups, backup)) return br_fail_memory(err);
+    if (meta) return BR_OK;
+    return note_trouble(&survey->backups.items[survey->backups.count - 1], "",
+                        linked ? "it is a link or a file, not a directory"
+                               : "it is pinned, but its backupmeta is missing",
+                        err);
+}
+
 br_status br_survey_list(br_survey *survey, br_repository *repository, br_error *err) {
     survey->repository = repository;
     BR_TRY(br_storage_list(repository->storage, BR_DEEP, &survey->listing, err));
     survey->referred_to = calloc(survey->listing.list.count + 1, sizeof *survey->referred_to);
     if (!survey->referred_to) return br_fail_memory(err);
-    for (size_t i = 0; i < survey->listing.list.count; i++) {
-        const br_object *object = &survey->listing.list.items[i];
-        br_surveyed_backup backup = {.committed_at = object->modified};
-        if (!br_id_parse(object->name, '/', &backup.id) ||
-            strcmp(strchr(object->name, '/') + 1, BR_META_NAME) != 0)
-            continue;
-        backup.pinned = br_listing_find(&survey->listing, path_of(&backup.id, BR_PIN_SUFFIX).text);
-        if (!BR_PUSH(&survey->backups, backup)) return br_fail_memory(err);
-    }
+    for (size_t i = 0; i < survey->listing.list.count; i++)
+        BR_TRY(consider(survey, &survey->listing.list.items[i], err));
     return BR_OK;
 }
 
@@ -35,15 +56,6 @@ br_surveyed_backup *br_survey_find(const br_survey *survey, const br_id *id) {
     if (survey->backups.count == 0) return NULL;
     return bsearch(id, survey->backups.items, survey->backups.count, sizeof *survey->backups.items,
                    compare_ids);
-}
-
-static br_status note_trouble(br_surveyed_backup *backup, const char *subject, const char *trouble,
-                              br_error *err) {
-    if (backup->trouble) return BR_OK;
-    br_error text;
-    br_error_set(&text, BR_DAMAGED, "%s%s", subject, trouble);
-    backup->trouble = strdup(text.text);
-    return backup->trouble ? BR_OK : br_fail_memory(err);
 }
 
 /* A listing is not of one moment: it may have passed an object's place just before a backup wrote it. */
@@ -99,7 +111,8 @@ static br_status rebuild_record(br_repository *repository, const br_id *id, json
     if (status == BR_OK && (strcmp(stored.id.text, id->text) != 0 || stored.unshared))
         status = br_fail(err, BR_CORRUPT, "%s holds a backup that was not made there", folder->url);
     if (status == BR_OK)
-        *out = br_references_json(&stored.catalogue, id, stored.meta->backup_result, stored.key.size);
+        *out = br_references_json(&stored.catalogue, id, stored.stored_meta.size, stored.meta->backup_result,
+                                  stored.key.size);
     br_stored_close(&stored);
     return status == BR_OK && !*out ? br_fail_memory(err) : status;
 }
@@ -122,7 +135,7 @@ static br_status read_record(br_survey *survey, br_surveyed_backup *backup, json
 static br_status read_backup(void *context, size_t index, br_error *err) {
     br_survey *survey = context;
     br_surveyed_backup *backup = &survey->backups.items[index];
-    if (backup->gone) return BR_OK;
+    if (backup->gone || backup->irregular) return BR_OK;
     BR_TRY(br_loop_check(err));
     json_object *record = NULL;
     br_status status = read_record(survey, backup, &record, err);

@@ -9,6 +9,7 @@ typedef struct {
     br_id id;
     int64_t committed_at; /* By the storage's clock. */
     bool pinned;
+    bool irregular;      /* No `backupmeta` is listed for it, so it is neither read nor removed. */
     bool gone;           /* It is being removed, by this run or another. */
     json_object *result; /* The public one; NULL if the backup's references cannot be read. */
     char *trouble;       /* Why they cannot, or else why it is damaged; NULL for a good backup. */

@@ -50,6 +50,7 @@ local source = require("brlua.source")
 ---@field package mode? "scan"|"file" as it was asked for
 ---@field package count? boolean
 ---@field package copied? boolean
+---@field package in_repository boolean
 ---@field package selections table<string, true>
 local Backup = { __name = "brlua.Backup" }
 Backup.__index = Backup
@@ -150,6 +151,9 @@ function backup.open(started, checked, selected)
   local given = checked.source
   local url = type(given) == "string" and databases.locate(given) or given and tostring(given)
   started:distinguish(selected or "")
+  -- A repository takes many backups of one source, so only their series and their ranges tell them apart.
+  if checked.repo then started:distinguish(checked.series or "") end
+  self.in_repository = checked.repo ~= nil
   if url then started:locate("source", url) end
   if selected then self.series = self.series or series.derive(run.job, url, { [selected] = true }) end
   record_series(self, {})
@@ -223,7 +227,9 @@ local function write(self, input, given)
   local specs = specs_of(input, checked.cf)
   for _, spec in ipairs(specs) do
     local altered = spec.pairs ~= nil or #spec.steps > 0 or spec.cf ~= spec.into
-    self.selections[selection.describe({ spec.into }, spec.from or "", spec.to or "", altered)] = true
+    local described = selection.describe({ spec.into }, spec.from or "", spec.to or "", altered)
+    self.selections[described] = true
+    if self.in_repository then self.operation:reach(described) end
   end
   return json.decode(progress.during(self.operation, self.native.write, self.native, specs, checked.describe ~= false))
 end

@@ -78,6 +78,7 @@ local summary = require("brlua.summary")
 ---@field next_progress number
 ---@field finished boolean
 ---@field private traits string[] what makes another operation a try of the same thing
+---@field private steps string[]
 ---@field private resources { close: fun(self) }[]
 ---@field private where? string
 ---@field private history? { handle: brlua.native.Repository, optional: boolean }
@@ -102,7 +103,7 @@ function operation.start(name)
     handle:set_text("job", run.job)
     handle:set_text("host", native.host)
     local fields = { name = name, handle = handle, finished = false, traits = { name }, resources = {} }
-    fields.began, fields.next_progress = native.monotonic(), 0
+    fields.steps, fields.began, fields.next_progress = {}, native.monotonic(), 0
     return setmetatable(fields, Operation)
   end)
 end
@@ -111,6 +112,12 @@ end
 ---@param trait string
 function Operation:distinguish(trait)
   table.insert(self.traits, trait)
+end
+
+---Notes a step. A later try makes a failure good only if it took the same steps, as far as that one got.
+---@param step string
+function Operation:reach(step)
+  table.insert(self.steps, step)
 end
 
 ---Records where it reads or writes.
@@ -198,8 +205,13 @@ function Operation:finish()
   end
 
   local failure, result = self:failure(), self:result()
-  local attempt = table.concat(self.traits, "\0")
-  run.record(self, { json = self.handle:json(), operation = self.name, attempt = attempt, error = failure })
+  run.record(self, {
+    json = self.handle:json(),
+    operation = self.name,
+    attempt = table.concat(self.traits, "\0"),
+    steps = self.steps[1] and table.concat(self.steps, "\0") .. "\0" or "",
+    error = failure,
+  })
   for _, warning in ipairs(result.warnings) do log.warn(warning) end
   if failure then
     failure.where = self.where

@@ -26,6 +26,7 @@ local time = require("brlua.tools.time")
 ---@field json string the result
 ---@field operation string
 ---@field attempt string the same for each try of one thing
+---@field steps string how far it got; a try that makes it good starts with the same
 ---@field error? brlua.Error
 
 local run = { job = "brlua", command = "brlua" }
@@ -68,14 +69,28 @@ function run.limit(timeout, grace_period)
   native.set_deadline(timeout or 0)
 end
 
+---@param failed brlua.Outcome
+---@param later brlua.Outcome[] the successes of the same attempt
+local function is_made_good(failed, later)
+  for _, success in ipairs(later) do
+    if success.steps:sub(1, #failed.steps) == failed.steps then return true end
+  end
+  return false
+end
+
 ---The errors that count: each failure not made good by a later try, and whatever ended the policy.
 ---@return brlua.Error[]
 local function standing_errors()
-  local standing, made_good = { fatal }, {}
+  local standing, successes = { fatal }, {}
   for index = #outcomes, 1, -1 do
     local outcome = outcomes[index]
-    if not outcome.error then made_good[outcome.attempt] = true end
-    if not made_good[outcome.attempt] then table.insert(standing, fatal and 2 or 1, outcome.error) end
+    local later = successes[outcome.attempt] or {}
+    successes[outcome.attempt] = later
+    if not outcome.error then
+      table.insert(later, outcome)
+    elseif not is_made_good(outcome, later) then
+      table.insert(standing, fatal and 2 or 1, outcome.error)
+    end
   end
   return standing
 end

@@ -54,6 +54,20 @@ describe("a copy", function()
     end
   end)
 
+  it("is never plain when a key was given", function()
+    local to = fixtures.path()
+    expect.raises("argument", "a copy keeps its bytes", br.copy,
+      { storage = fixtures.backup(), to = to, crypter = CRYPTER, allow_unauthenticated = true })
+    assert.is_false(shell.exists(to))
+  end)
+
+  it("does not go where a repository would take it for its own", function()
+    local repo = fixtures.path()
+    br.backup({ source = fixtures.tiny(), repo = repo })
+    expect.raises("exists", "is a repository", br.copy, { repo = repo, to = repo })
+    expect.raises("argument", "lies in a repository", br.copy, { repo = repo, to = repo .. "/20200101T000000Z-abcdef" })
+  end)
+
   it("that filled the disk does not blame the original, and can be run again", function()
     local storage, to = fixtures.backup({ compression = "none" }), fixtures.path()
     local words = { "copy", "--storage", storage, "--to", to }

@@ -102,6 +102,7 @@ describe("an encrypted backup", function()
   for name, fault in pairs({
     ["a policy's error"] = { map = function(key) error("bad " .. key) end },
     ["a guard's refusal"] = { guard = function(so_far) error(so_far.custom.owner .. " order:0001") end },
+    ["a tool's message"] = { map = function(key) return br.json.encode({ [key] = 0 / 0 }) end },
     ["an engine's message"] = { map = function() return 1 end },
   }) do
     it("that fails by " .. name .. " leaves a record that shows nothing", function()

@@ -219,6 +219,15 @@ describe("damage to a backup in file mode", function()
     expect.refusal(4, name, { "scan", "--storage", copy })
   end)
 
+  it("is found by a range restore even in a table that has no checksums", function()
+    local dir = rocks.create(fixtures.path(), { default = { key = "value" } },
+      { compression = "kNoCompression", block_based_table_factory = { checksum = "kNoChecksum" } })
+    local copy = fixtures.backup({ source = dir, mode = "file" })
+    local path, name = object_named(copy, "%.sst$")
+    fixtures.flip(path, (shell.read_file(path):find("value")))
+    expect.raises("damaged", name, br.restore, { storage = copy, target = fixtures.path(), prefix = "k" })
+  end)
+
   it("that the source already had is reported as such", function()
     local dir = fixtures.copy(fixtures.tiny())
     fixtures.flip(fixtures.tables(dir)[1], 3)
