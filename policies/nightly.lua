@@ -2,7 +2,7 @@
 local br = require("brlua")
 
 local own, given = br.arguments({
-  description = "Backs up a database into a repository, in file mode unless --mode scan is given. It refuses a backup "
+  description = "Backs up a database into a repository, a RocksDB in file mode. It refuses a backup "
     .. "that has far fewer keys than the previous one, verifies the new one, and only then prunes its series. "
     .. "With no --keep flag nothing is pruned. For alerts, see brlua alerts --help.",
   example = "brlua --hooks alerts nightly --source /var/lib/shop/db --repo /backups/shop --keep-daily 7",
@@ -32,7 +32,8 @@ for name, value in pairs(own) do
 end
 
 local backup = given.backup
-backup.mode = backup.mode or "file"
+local is_cluster = backup.source:find("^etcd://") or backup.source:find("^tikv://")
+backup.mode = backup.mode or is_cluster and "scan" or "file"
 backup.count = backup.mode == "file" and not own.no_count or nil
 
 local access = {}
@@ -48,8 +49,8 @@ local function guard(result)
   local total = counted and "total_kvs" or "stored_bytes"
   local percent = result[total] < previous[total] and own.max_shrink or own.max_growth
   if not percent then return end
-  local check = br.guard.max_change({ previous = previous, percent = percent, of = counted and "keys" or total })
-  local passed, refusal = pcall(check, result)
+  local limits = { previous = previous, percent = percent, of = counted and "keys" or "stored_bytes" }
+  local passed, refusal = pcall(br.guard.max_change(limits), result)
   return passed, not passed and refusal.message .. "; if that is right, run once with --accept-change" or nil
 end
 

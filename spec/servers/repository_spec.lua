@@ -1,4 +1,7 @@
 local br = require("brlua")
+local brlua = require("spec.support.brlua")
+local etcd = require("spec.support.etcd")
+local fixtures = require("spec.support.fixtures")
 local histories = require("spec.support.repo_histories")
 local locks = require("spec.support.repo_locks")
 local proxy = require("spec.support.storage.proxy")
@@ -51,6 +54,15 @@ describe("a repository in a bucket", function()
     assert.equal(100, #repos.restored(repo, result.id)[1].pairs)
     assert.equal(1, repo:prune({ keep_last = 1, dry_run = true }).kept_backups)
     assert.same({ result.id }, repos.ids(repo:runs()))
+  end)
+
+  it("takes the nightly backups of an etcd", function()
+    local cluster <close> = etcd.start()
+    local url = minio:url()
+    br.restore({ storage = (fixtures.backup({ source = fixtures.tiny() })), target = cluster.url })
+    for _ = 1, 2 do brlua.output({ "nightly", "--source", cluster.url, "--repo", url, "--keep-last", 1 }) end
+    assert.equal(1, #br.repo(url):list())
+    assert.equal(3, br.diff({ repo = url, new = cluster.url }).unchanged)
   end)
 
   it("leaves every listed backup restorable after a random history", function()
