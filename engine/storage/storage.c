@@ -6,6 +6,8 @@
 #include "storage/noop.h"
 #include "storage/throttle.h"
 
+#include <ctype.h>
+
 /* Protobuf's own limit for a message. */
 #define SMALL_OBJECT_LIMIT (2048 * BR_MIB)
 
@@ -24,9 +26,22 @@ static const br_cloud_ops *driver_of(const br_url *url) {
     return NULL;
 }
 
+/* Before the URL is ever shown, since what stands there instead may be a key and part of its secret. */
+static br_status check_bucket(const br_url *url, br_error *err) {
+    if (!*url->host)
+        return br_fail(err, BR_ARGUMENT, "the URL names no bucket; write %s://BUCKET/PREFIX", url->scheme);
+    for (const char *at = url->host; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-._", *at))
+            return br_fail(err, BR_ARGUMENT,
+                           "that is not a bucket's name; write %s://BUCKET/PREFIX?endpoint=http://HOST:PORT",
+                           url->scheme);
+    return BR_OK;
+}
+
 br_status br_storage_parse_url(const char *text, br_url *out, br_error *err) {
     BR_TRY(br_url_parse(text, "local", out, err));
-    if (strcmp(out->scheme, "local") == 0 || strcmp(out->scheme, "noop") == 0 || driver_of(out)) return BR_OK;
+    if (driver_of(out)) return check_bucket(out, err);
+    if (strcmp(out->scheme, "local") == 0 || strcmp(out->scheme, "noop") == 0) return BR_OK;
     return br_fail(err, BR_UNSUPPORTED,
                    "%s:// storage is not supported; use a path, s3://, gcs://, azure:// or noop://",
                    out->scheme);

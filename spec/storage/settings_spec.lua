@@ -1,3 +1,4 @@
+local brlua = require("spec.support.brlua")
 local expect = require("spec.support.expect")
 local fixtures = require("spec.support.fixtures")
 local store = require("spec.support.storage.store")
@@ -56,6 +57,13 @@ describe("a cloud's URL", function()
       assert.is_nil(refusal.message:find("very", 1, true))
     end)
   end
+
+  it("shows nothing of a secret that was put before the bucket", function()
+    local url = "s3://id:very/secret@bucket"
+    local ran = brlua.run({ "--json", "backup", "--source", fixtures.tiny(), "--storage", url })
+    expect.contains("not a bucket's name", ran.stderr)
+    assert.is_nil((ran.stdout .. ran.stderr):find("very", 1, true))
+  end)
 
   it("says where credentials go when there are none", function()
     for url, text in pairs({

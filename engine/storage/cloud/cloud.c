@@ -72,14 +72,7 @@ static br_status configure(br_cloud *cloud, const char *bucket, const char *url,
                            br_error *err) {
     const char *scheme = cloud->ops->scheme;
     br_arena *strings = &cloud->settings.strings;
-    if (!*bucket)
-        return br_fail(err, BR_ARGUMENT, "the URL names no bucket; write %s://BUCKET/PREFIX", scheme);
-    cloud->bucket = br_wire_escape(strings, bucket, "");
-    BR_TRY(br_arena_check(strings, err));
-    if (strcmp(cloud->bucket, bucket) != 0)
-        return br_fail(err, BR_ARGUMENT,
-                       "that is not a bucket's name; write %s://BUCKET/PREFIX?endpoint=http://HOST:PORT",
-                       scheme);
+    cloud->bucket = br_arena_text(strings, br_slice_of(bucket));
     BR_TRY(take_url_parameters(cloud, url, err));
     for (const char *const *name = cloud->ops->parameters; *name; name++)
         BR_TRY(br_cloud_default(cloud, *name,
