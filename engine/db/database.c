@@ -35,28 +35,33 @@ br_status br_database_parse_url(const char *text, br_url *out, br_error *err) {
     return find_driver(text, out, &found, err);
 }
 
-/* The URL's own parameters come before the options. */
-static br_status gather(const char *text, const br_url *url, const br_parameters *given, br_parameters *all,
-                        br_error *err) {
-    if (*url->host) BR_TRY(br_url_parameters(text, all, err));
-    BR_TRY(br_parameters_add_all(all, given, err));
-    const char *password = br_parameter(all, "password");
+typedef struct {
+    const driver *driver;
+    br_url url;
+    br_parameters parameters;
+} address;
+
+/* The URL's own parameters come before the given ones. Free them whatever the outcome. */
+static br_status resolve(const char *text, const br_parameters *given, address *out, br_error *err) {
+    out->parameters = (br_parameters){0};
+    BR_TRY(find_driver(text, &out->url, &out->driver, err));
+    if (*out->url.host) BR_TRY(br_url_parameters(text, &out->parameters, err));
+    BR_TRY(br_parameters_add_all(&out->parameters, given, err));
+    const char *password = br_parameter(&out->parameters, "password");
     return password ? br_secret_remember(br_slice_of(password), err) : BR_OK;
 }
 
 br_status br_source_open(const char *url, br_source_options options, br_source **out, br_error *err) {
     *out = NULL;
-    br_url parsed;
-    const driver *found;
-    BR_TRY(find_driver(url, &parsed, &found, err));
-    br_parameters all = {0};
-    br_status status = gather(url, &parsed, options.parameters, &all, err);
-    options.parameters = &all;
-    if (status == BR_OK) status = found->open_source(&parsed, &options, out, err);
-    br_parameters_free(&all);
-    if (status == BR_OK) return BR_OK;
-    br_suggest_nearby(&parsed, BR_WANT_DATABASE, err);
-    return br_error_status(err);
+    address at;
+    br_status status = resolve(url, options.parameters, &at, err);
+    options.parameters = &at.parameters;
+    if (status == BR_OK && at.driver->open_source(&at.url, &options, out, err) != BR_OK) {
+        br_suggest_nearby(&at.url, BR_WANT_DATABASE, err);
+        status = br_error_status(err);
+    }
+    br_parameters_free(&at.parameters);
+    return status;
 }
 
 br_status br_source_recall(const br_file_set *set, const char *url, br_source_options options,
@@ -66,14 +71,11 @@ br_status br_source_recall(const br_file_set *set, const char *url, br_source_op
 
 br_status br_target_open(const char *url, br_target_options options, br_target **out, br_error *err) {
     *out = NULL;
-    br_url parsed;
-    const driver *found;
-    BR_TRY(find_driver(url, &parsed, &found, err));
-    br_parameters all = {0};
-    br_status status = gather(url, &parsed, options.parameters, &all, err);
-    options.parameters = &all;
-    if (status == BR_OK) status = found->open_target(&parsed, &options, out, err);
-    br_parameters_free(&all);
+    address at;
+    br_status status = resolve(url, options.parameters, &at, err);
+    options.parameters = &at.parameters;
+    if (status == BR_OK) status = at.driver->open_target(&at.url, &options, out, err);
+    br_parameters_free(&at.parameters);
     return status;
 }
 

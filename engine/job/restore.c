@@ -162,6 +162,9 @@ static br_status tell_how_far(const restore *self, const pass *loading, br_error
     br_result_set_count(self->result, "written_kvs", loading->written);
     bool overwrites = self->options->target.existing == BR_EXISTING_OVERWRITE;
     br_error cause = *err;
+    bool passing =
+        cause.status == BR_UNAVAILABLE || cause.status == BR_CANCELLED || cause.status == BR_TIMEOUT;
+    if (loading->written == 0 && !passing) return cause.status;
     return br_fail(err, cause.status,
                    "%s. At least %" PRIu64 " keys were written by then; to finish, run it again%s",
                    cause.text, (uint64_t)loading->written, overwrites ? "" : " with --existing keep");

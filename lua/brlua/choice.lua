@@ -8,8 +8,8 @@ local repository = require("brlua.repository")
 local source = require("brlua.source")
 
 ---@class brlua.ChoiceOptions: brlua.LoadOptions
----@field storage? string|brlua.StoredBackup
----@field repo? string|brlua.Repo instead of `storage`; its latest backup, unless `id` says which
+---@field storage? brlua.StoredBackup|brlua.Text
+---@field repo? brlua.Repo|brlua.Text instead of `storage`; its latest backup, unless `id` says which
 ---@field id? string
 ---@field series? string
 ---@field before? string|number

@@ -15,7 +15,7 @@ local selection = require("brlua.selection")
 local text = require("brlua.text")
 
 ---@class brlua.BackupOptions: brlua.BeginOptions, brlua.SelectionOptions
----@field source brlua.Source|string
+---@field source brlua.Source|brlua.Text
 ---@field filter? brlua.Filter
 ---@field map? brlua.Map applied after `filter`
 ---@field custom? table<string, any>
@@ -27,7 +27,7 @@ local text = require("brlua.text")
 ---@field concurrency? integer
 
 ---@class brlua.CopyOptions: brlua.ChoiceOptions
----@field to string a directory that holds no backup yet
+---@field to brlua.Text a directory that holds no backup yet
 ---@field concurrency? integer
 
 local jobs = { restore = restore.run }

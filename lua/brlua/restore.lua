@@ -12,7 +12,7 @@ local selection = require("brlua.selection")
 local text = require("brlua.text")
 
 ---@class brlua.RestoreOptions: brlua.ChoiceOptions, brlua.SelectionOptions
----@field target string a path, or a rocksdb://, tikv:// or etcd:// URL
+---@field target brlua.Text a path, or a rocksdb://, tikv:// or etcd:// URL
 ---@field existing? "fail"|"keep"|"overwrite" what to do when the target has keys in the range; "fail" by default
 ---@field leases? "skip"|"keep"|"permanent" what to do with keys that had an etcd lease; "skip" by default
 ---@field filter? brlua.Filter sees the keys as they are in the backup
