@@ -91,8 +91,10 @@ totals generate_command(const char *output, const data_set *data, const char *sh
         free(name);
     }
     totals written = write_pairs(db, data, form, monotonic_seconds());
-    if (form->compacted) compaction_run(db, db->families, (bytes){0}, (bytes){0}, 0);
-    compaction_settle(db);
+    if (form->compacted)
+        compaction_run(db, db->families, (bytes){0}, (bytes){0}, 0);
+    else
+        compaction_settle(db);
     database_close(db);
     free(options);
     return written;
