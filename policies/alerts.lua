@@ -49,8 +49,10 @@ local function add(kind, options)
   br.alert[kind](options)
 end
 
+local when = variable("ALERT_WHEN") or "failure"
+
 local function speak(kind, options)
-  options.when = variable("ALERT_WHEN")
+  options.when = when == "always" and when or "failure"
   add(kind, options)
 end
 
@@ -59,9 +61,13 @@ local function report_at_end(name, problem)
   br.alert.custom({ name = name, when = "always", send = function() error(problem, 0) end })
 end
 
+local function is_set(name)
+  return variable(name) or variable(name .. "_FILE")
+end
+
 local count = 0
 local function if_set(name, set_up)
-  if not (variable(name) or variable(name .. "_FILE")) then return end
+  if not is_set(name) then return end
   count = count + 1
   local succeeded, problem = pcall(set_up, name)
   if not succeeded then report_at_end("BRLUA_" .. name, problem) end
@@ -90,4 +96,15 @@ if_set("HEALTHCHECKS_URL", function(url) add("healthchecks", { url = hidden(url)
 if_set("PUSHGATEWAY_URL", function(url) add("prometheus", { url = plain(url) }) end)
 if_set("TEXTFILE_DIR", function(directory) add("prometheus", { directory = plain(directory) }) end)
 
+for name, needed in pairs({
+  NTFY_TOKEN = "NTFY_URL",
+  WEBHOOK_SECRET = "WEBHOOK_URL",
+  EMAIL_TO = "EMAIL_URL",
+  PAGERDUTY_URL = "PAGERDUTY_KEY",
+}) do
+  if is_set(name) and not is_set(needed) then
+    report_at_end("BRLUA_" .. needed, ("BRLUA_%s is set, but BRLUA_%s is not"):format(name, needed))
+  end
+end
+if when ~= "failure" and when ~= "always" then report_at_end("BRLUA_ALERT_WHEN", 'it must be "failure" or "always"') end
 if count == 0 then report_at_end("BRLUA_*", "no such variable names a target; see brlua alerts --help") end

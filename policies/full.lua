@@ -11,6 +11,8 @@ local own, given = br.arguments({
   { "--min-bytes SIZE", "Refuse a backup of less data, such as 10GiB.", type = "size" },
 })
 
+-- File mode measures these totals only when it is asked to.
+if given.backup.mode == "file" and (own.min_keys or own.min_bytes) then given.backup.count = true end
 given.backup.guard = br.guard.all(
   own.min_keys and br.guard.min_keys(own.min_keys),
   own.min_bytes and br.guard.min_bytes(own.min_bytes)

@@ -17,6 +17,17 @@ local own, given = br.arguments({
 local prefixes = table.move(own.tenants or {}, 1, #(own.tenants or {}), #own.tenant + 1, own.tenant)
 if #prefixes == 0 then br.usage("name the tenants with --tenant or --tenants") end
 
+local listed = {}
+for _, prefix in ipairs(prefixes) do listed[prefix] = true end
+for prefix in pairs(listed) do
+  for size = 1, #prefix - 1 do
+    local shorter = prefix:sub(1, size)
+    if listed[shorter] then
+      br.log.warn("the backup of %s also holds the keys of %s; end each prefix with its separator", shorter, prefix)
+    end
+  end
+end
+
 ---A name that any storage takes, and that no other prefix has: "acme:" becomes "acme_3a".
 local function directory_of(prefix)
   return (prefix:gsub("[^%w-]", function(byte) return ("_%02x"):format(byte:byte()) end))

@@ -3,7 +3,10 @@
 #include "base/arena.h"
 #include "base/list.h"
 
+#include <ctype.h>
 #include <pthread.h>
+
+#define LONGEST_LOGIN ((size_t)512)
 
 /* They stay until the process ends. */
 static BR_LIST(br_slice) secrets;
@@ -53,9 +56,22 @@ typedef struct {
     size_t from, to;
 } span;
 
+/* Whether what follows the last colon is no port, and so the start of a password with a bare "/" or "?". */
+static bool ends_within_password(const uint8_t *host, size_t size) {
+    const uint8_t *colon = memrchr(host, ':', size), *end = host + size;
+    if (!colon || end[-1] == ']') return false;
+    const uint8_t *after = colon + 1;
+    while (after < end && isdigit(*after)) after++;
+    return after == colon + 1 || (after < end && *after != ',');
+}
+
 /* Of the host part at `at`: the password, or a login that has none and so may be a token. */
 static span login_at(br_slice text, size_t at) {
-    const uint8_t *host = text.data + at, *sign = memrchr(host, '@', end_of_part(text, at, "/?") - at);
+    const uint8_t *host = text.data + at;
+    size_t size = end_of_part(text, at, "/?") - at;
+    if (!memchr(host, '@', size) && ends_within_password(host, size))
+        size = end_of_part((br_slice){host, BR_MIN(text.size - at, LONGEST_LOGIN)}, 0, "");
+    const uint8_t *sign = memrchr(host, '@', size);
     if (!sign) return (span){0};
     const uint8_t *colon = memchr(host, ':', (size_t)(sign - host));
     return (span){colon ? (size_t)(colon + 1 - text.data) : at, (size_t)(sign - text.data)};

@@ -54,11 +54,11 @@ function run.defer(cleanup)
   table.insert(deferred, options.value("br.defer: the argument", cleanup, options.callback))
 end
 
----Calls `callback` with the run after its last hook, when the exit code is all but settled. Oldest first.
+---Calls `callback` with the run after its last hook, when the exit code is all but settled. Newest first.
 ---@param what string for the message, should it fail
 ---@param callback fun(described: brlua.Run)
 function run.at_exit(what, callback)
-  table.insert(last_steps, { what = what, callback = callback })
+  table.insert(last_steps, 1, { what = what, callback = callback })
 end
 
 ---@param timeout? number seconds for the whole run

@@ -62,13 +62,15 @@ local function copy_data(value, change, copies)
   if not copies[value] then
     local copy = {}
     copies[value] = copy
-    for key, member in pairs(value) do copy[key] = copy_data(member, change, copies) end
+    for key, member in pairs(value) do
+      copy[copy_data(key, change, copies)] = copy_data(member, change, copies)
+    end
     setmetatable(copy, getmetatable(value))
   end
   return copies[value]
 end
 
----A copy of plain data with every secret in its values masked.
+---A copy of plain data with every secret in its names and values masked.
 ---@generic T
 ---@param value T
 ---@return T

@@ -44,6 +44,9 @@ describe("a webhook in the hooks file gets exactly one failure alert, with the c
     ["a guard's refusal"] = { 1, "wants at least 5,000", BACKUP:format("guard = br.guard.min_keys(5000)") },
     ["a failing success hook"] = { 3, "broken hook", 'br.on("success", function() error("broken hook") end)' },
     ["a failing later hook"] = { 3, "last hook", 'br.on("finish", function() error("last hook") end)' },
+    ["an error with long padding"] = { 1, "padded", 'error("padded" .. (" "):rep(500000) .. ".")' },
+    ["a scratch directory that cannot be removed"] = { 3, "removing", [[br.exec({ "mkdir", arg[2] })
+      br.tempdir({ parent = arg[2] }); os.rename(arg[2], arg[2] .. ".moved"); io.open(arg[2], "w"):close()]] },
     ["two failures"] = { 1, "first", 'br.on("finish", function() error("second") end); error("first")' },
   }) do
     it("for " .. name, function() heard(case[1], case[2], brlua.run(words(case[3]))) end)

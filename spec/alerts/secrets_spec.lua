@@ -52,7 +52,7 @@ describe("a secret's value", function()
       pcall(br.backup, { source = arg[1], storage = arg[2] .. "/b", map = function() error(value) end })
       local backup = br.begin({ storage = arg[2] .. "/c" })
       backup:warn("careful with " .. value)
-      backup:set_result({ text = "is " .. value, nested = { br.secret.env("TOKEN") } })
+      backup:set_result({ text = "is " .. value, nested = { br.secret.env("TOKEN") }, [value] = true })
       backup:flush_meta()
       error("ended with " .. value)]])
     local ran = brlua.run({ "--json", "--verbose", policy, fixtures.tiny(), folder }, { env = { TOKEN = VALUE } })
@@ -68,6 +68,8 @@ describe("a secret's value", function()
   it("is found inside URLs without being declared", function()
     local cases = {
       ["smtp://ops:p%40ss@w0rd@mail:587/x"] = "smtp://ops:***@mail:587/x",
+      ["etcd://root:a/b?c@d@db:2379/x"] = "etcd://root:***@db:2379/x",
+      ["http://[::1]/a@b etcd://a:1,b:2/c@d"] = "http://[::1]/a@b etcd://a:1,b:2/c@d",
       ["at https://t0ken@git/x, and on"] = "at https://***@git/x, and on",
       ["s3://b/p?access-key=AK&region=eu&secret-access-key=S/K+ next"] =
         "s3://b/p?access-key=***&region=eu&secret-access-key=*** next",

@@ -126,6 +126,13 @@ describe("br.alert.email", function()
     assert.is_false(box:only().encrypted)
   end)
 
+  it("reaches the other recipients when one is refused, and names that one", function()
+    local gone, box = receiver.box("nobody", "starttls"), receiver.box("ops", "starttls")
+    local stderr = send(box, { to = { gone.address, box.address } }).stderr
+    assert.same({ box.address }, box:only().to)
+    contains("not sent to " .. gone.address, stderr)
+  end)
+
   it("tries again after 4xx, but not after 5xx or a wrong password", function()
     local greylisted, nobody = receiver.box("greylisted", "starttls"), receiver.box("nobody", "starttls")
     send(greylisted)
@@ -169,6 +176,16 @@ describe("br.alert.command", function()
     local ran = run(alert("command", { when = "always", command = { "sh", "-c", "echo no modem >&2; exit 7" } }))
     assert.equal(3, ran.code)
     contains("the command alert failed: sh exited with 7: no modem", ran.stderr)
+  end)
+end)
+
+describe("br.alert.custom", function()
+  it("counts as not delivered when it returns a failure, as Lua's own functions do", function()
+    for returned, said in pairs({ ['nil, "no modem"'] = "no modem", ["false"] = "send returned false" }) do
+      local ran = run(('br.alert.custom({ when = "always", send = function() return %s end })'):format(returned))
+      assert.equal(3, ran.code)
+      contains("the custom alert failed: " .. said, ran.stderr)
+    end
   end)
 end)
 
@@ -220,6 +237,14 @@ describe("br.alert.pagerduty", function()
     run(alert("pagerduty", { url = box.url, routing_key = receiver.routing_key, instance = "db-1" }) .. FAIL)
     run(alert("pagerduty", { url = box.url, routing_key = receiver.routing_key, instance = "db-2" }))
     assert.equal(3, #open_incidents())
+  end)
+
+  it("opens a new incident for a failure while a warning is open, and a success resolves both", function()
+    local policy = brlua.policy('if ... then br.on("success", error); assert(... == "trouble") end')
+    assert.same({ 3, 1 }, { command(policy, "trouble"), command(policy, "failure") })
+    assert.equal(2, #open_incidents())
+    assert.equal(0, command(policy))
+    assert.same({}, open_incidents())
   end)
 
   it("only warns when the backup itself is good, and keeps to the limits", function()
@@ -290,6 +315,7 @@ describe("an alert's options", function()
       ['unknown option "uri"; did you mean "url"?'] = alert("slack", { uri = "x" }),
       ["the option url is required"] = alert("discord", {}),
       ["url must be a URL that starts with https://"] = alert("teams", { url = "127.0.0.1/hook/CREDENTIAL" }),
+      ["any password percent-encoded"] = alert("email", { url = "smtp://ops:CREDENTIAL/x@127.0.0.1:1" }),
       ["routing_key must be 32 letters"] = alert("pagerduty", { routing_key = "CREDENTIAL" }),
       ['secret must be "whsec_"'] = alert("webhook", { secret = "whsec_CREDENTIAL" }),
       ['unknown option "when"'] = alert("healthchecks", { when = "failure" }),

@@ -65,7 +65,7 @@ local CHECKS = {
   ["5_paging.lua"] = function(path)
     local _, failed = run_lesson(path, fixtures.path(), fixtures.path())
     local _, recovered = run_lesson(path, database, fixtures.path())
-    local trigger, resolve = failed.pagerduty:only().json, recovered.pagerduty:only().json
+    local trigger, resolve = failed.pagerduty:only().json, recovered.pagerduty:requests()[1].json
     assert.same({ "trigger", "resolve", trigger.dedup_key },
       { trigger.event_action, resolve.event_action, resolve.dedup_key })
     contains("/0?", recovered.HEALTHCHECKS_URL:requests()[2].path)

@@ -36,6 +36,11 @@ describe("full", function()
     assert.same({ "verify", backup.crc64xor }, { verify.operation, verify.crc64xor })
   end)
 
+  it("counts the keys in file mode when a guard needs them", function()
+    local words = { "full", "--source", fixtures.tiny(), "-s", fixtures.path(), "--mode", "file", "--min-keys", "3" }
+    assert.equal(3, brlua.results(words).total_kvs)
+  end)
+
   it("refuses too small a backup", function()
     for flag, least in pairs({ ["--min-keys"] = "4", ["--min-bytes"] = "1MiB" }) do
       local storage = fixtures.path()
@@ -64,6 +69,12 @@ describe("tenants", function()
     local results = { brlua.results(words) }
     assert.same({ results[1].id, results[3].id }, { results[2].backup_id, results[4].backup_id })
     assert.not_equal(results[1].series, results[3].series)
+  end)
+
+  it("warns when a tenant's backup would hold another's keys", function()
+    local ran = brlua.run({ "tenants", "--source", source, "-s", fixtures.path(), "--tenant=a:1", "--tenant=a" })
+    assert.equal(0, ran.code)
+    assert.matches("^brlua: warning: the backup of a also holds the keys of a:1;[^\n]*\n$", ran.stderr)
   end)
 
   it("needs a tenant", function()
@@ -173,6 +184,19 @@ describe("the hooks file alerts", function()
     ran = back_up(fixtures.tiny(), {})
     assert.equal(3, ran.code)
     contains("see brlua alerts --help", ran.stderr)
+  end)
+
+  it("still reports a failure when BRLUA_ALERT_WHEN is wrong", function()
+    local box = receiver.box("slack")
+    local ran = back_up("/nonexistent", { BRLUA_SLACK_URL = box.url, BRLUA_ALERT_WHEN = "allways" })
+    contains("/nonexistent", box:only().json.text)
+    contains("BRLUA_ALERT_WHEN", ran.stderr)
+  end)
+
+  it("reports a target that is only half set", function()
+    local box = receiver.box("slack")
+    assert.equal(3, back_up(fixtures.tiny(), { BRLUA_SLACK_URL = box.url, BRLUA_EMAIL_TO = "dba@shop.test" }).code)
+    contains("BRLUA_EMAIL_TO is set, but BRLUA_EMAIL_URL is not", box:only().json.text)
   end)
 
   it("is no policy", function()

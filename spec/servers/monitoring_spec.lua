@@ -76,6 +76,15 @@ describe("a real Alertmanager", function()
     assert.equal(1, #firing("shop"))
   end)
 
+  it("resolves although our clock is ahead of its own", function()
+    local setup = "local now = br.time.now; function br.time.now() return now() + 2 end\n"
+      .. alert("alertmanager", { url = url })
+    run(setup .. FAIL, "--job", "early")
+    assert.equal(1, #firing("early"))
+    assert.equal(0, run(setup, "--job", "early").code)
+    shell.wait_until("the alert's end", function() return #firing("early") == 0 end)
+  end)
+
   it("takes any job name, and a marked test that ends by itself", function()
     local setup = alert("alertmanager", { url = url .. "/api/v2/alerts" })
     run(setup .. FAIL, "--job", ODD_JOB)
@@ -147,6 +156,11 @@ describe("promtool", function()
           interval = "1m",
           input_series = series_of(textfile({ receiver.backup(), "shop" })),
           promql_expr_test = { expect_firing("25h", {}), expect_firing("27h", { "BrluaNoRecentSuccess" }) },
+        },
+        {
+          interval = "1m",
+          input_series = series_of((textfile({ receiver.backup(), "shop" }):gsub("shop%.lua", "restore"))),
+          promql_expr_test = { expect_firing("27h", { "BrluaNeverSucceeded" }) },
         },
         {
           interval = "1m",

@@ -57,8 +57,8 @@ end
 ---@param described brlua.Run
 ---@param command string
 local function title_of(described, command)
-  local job = described.job
-  if command:gsub("%.lua$", "") ~= job then job = ("%s (%s)"):format(job, command) end
+  local job, name = described.job, described.command
+  job = name:gsub("%.lua$", "") == job and job .. command:sub(#name + 1) or ("%s (%s)"):format(job, command)
   local code = described.exit_code
   local verb = described.status == "running" and "started" or code == 0 and "succeeded" or "failed"
   return ("%s %s on %s%s"):format(job, verb, described.host, verb == "failed" and (" (exit %d)"):format(code) or "")
@@ -72,7 +72,7 @@ function messages.compose(described, instance, test)
   local command, lines = command_of(described), describe_results(described.results)
   local title, gist = title_of(described, command), lines[1]
   if described.error then
-    gist = clean((described.error.message:gsub("%s*\n%s*", " ")))
+    gist = clean((described.error.message:gsub("%s+", function(gap) return gap:find("\n") and " " end)))
     -- The line of the operation that failed usually says it already.
     if not (lines[1] and lines[1]:find(gist, 1, true)) then table.insert(lines, 1, gist) end
   elseif test then

@@ -34,13 +34,23 @@ local http = {}
 
 local DEFAULT_TIMEOUT = 30
 
+---A "/", "?" or "#" in a password ends the host early, and leaves the password's start where the port belongs.
+---@param authority string
+local function has_bad_port(authority)
+  local port = authority:gsub("^.*@", ""):gsub("^%b[]", ""):match(":(.*)")
+  return port and not port:find("^%d+$")
+end
+
 ---A rule for a URL. Its error never quotes the value, which may be a credential with a slip in it.
 ---@param plain string a scheme, which may also be written with an "s"
 ---@return brlua.Rule
 function http.url_rule(plain)
-  return options.rule(("a URL that starts with %ss:// or %s:// and has no spaces"):format(plain, plain), function(value)
+  local expected = "a URL that starts with %ss:// or %s://, with no spaces and any password percent-encoded"
+  return options.rule(expected:format(plain, plain), function(value)
     local url = options.text(value)
-    if not url or (url:lower():find("^" .. plain .. "s?://[^/?#]") and not url:find("[%c ]")) then return url end
+    if not url then return nil end
+    local authority = url:lower():match("^" .. plain .. "s?://([^/?#]+)")
+    if authority and not has_bad_port(authority) and not url:find("[%c ]") then return url end
     if #url >= 16 then secret.remember(url) end
   end)
 end

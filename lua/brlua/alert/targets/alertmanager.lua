@@ -11,6 +11,8 @@ local time = require("brlua.tools.time")
 local PATH = "/api/v2/alerts"
 -- An alert ends by itself unless it is repeated, and nothing of ours runs in between to repeat it.
 local UNTIL_RESOLVED, TEST_SECONDS = 10 * 365 * 86400, 600
+-- Alertmanager keeps the old end unless the new one has passed on its own clock, which may be behind ours.
+local CLOCK_DIFFERENCE = 900
 
 local labels = options.rule("a table of label names, each with text", function(value)
   if type(value) ~= "table" then return nil end
@@ -27,7 +29,8 @@ return {
   required = { "url" },
   keeps_state = true,
   send = function(message, settings, delivery)
-    local now = time.now()
+    local lasts = message.test and TEST_SECONDS or message.failed and UNTIL_RESOLVED or 0
+    local start = time.now() - (lasts == 0 and CLOCK_DIFFERENCE or 0)
     local alert = {
       -- The labels are the alert's identity, so none of them may depend on how the run went.
       labels = options.join({
@@ -39,8 +42,8 @@ return {
         test = message.test and "true" or nil,
       }, settings.labels or {}),
       annotations = { summary = text.cut(message.summary, 1024), description = text.cut(message.body, 8000) },
-      startsAt = time.format(now),
-      endsAt = time.format(now + (message.test and TEST_SECONDS or message.failed and UNTIL_RESOLVED or 0)),
+      startsAt = time.format(start),
+      endsAt = time.format(start + lasts),
     }
     local url = settings.url
     delivery:request({ url = url:find(PATH, 1, true) and url or extend(url, PATH), json = { alert } })

@@ -1,8 +1,12 @@
+local errors = require("brlua.errors")
 local options = require("brlua.options")
 
 ---@type brlua.TargetKind
 return {
   schema = { send = options.callback },
   required = { "send" },
-  send = function(message, settings, delivery) settings.send(message, delivery) end,
+  send = function(message, settings, delivery)
+    local sent, reason = settings.send(message, delivery)
+    if sent == false or (sent == nil and reason ~= nil) then error(errors.from(reason or "send returned false")) end
+  end,
 }

@@ -75,6 +75,32 @@ local function compose(message, settings)
   }, "\r\n")
 end
 
+---A server that refuses one recipient is sent no mail at all, so then each is tried alone.
+---@param message brlua.Message
+---@param settings table
+---@param delivery brlua.Delivery
+local function send(message, settings, delivery)
+  local mail = options.join(settings, { content = compose(message, settings), plain = settings.starttls == false })
+  ---@param to string[]
+  ---@return brlua.Error?
+  local function send_to(to)
+    local sent, problem = pcall(delivery.retry, delivery, function(seconds)
+      mail.to, mail.timeout = to, seconds
+      errors.within(http.origin(settings.url), native.smtp_send, mail)
+    end)
+    return not sent and errors.from(problem) or nil
+  end
+
+  local err, missed = send_to(settings.to), {}
+  if not err then return end
+  if not (settings.to[2] and err.message:find("RCPT failed")) then error(err) end
+  for _, recipient in ipairs(settings.to) do
+    local own = send_to({ recipient })
+    if own then err, missed[#missed + 1] = own, recipient end
+  end
+  if missed[1] then errors.raise(err.kind, "not sent to %s: %s", table.concat(missed, ", "), err.message) end
+end
+
 ---@type brlua.TargetKind
 return {
   schema = {
@@ -87,11 +113,5 @@ return {
   },
   required = { "url", "from", "to" },
   check = check,
-  send = function(message, settings, delivery)
-    local mail = options.join(settings, { content = compose(message, settings), plain = settings.starttls == false })
-    delivery:retry(function(seconds)
-      mail.timeout = seconds
-      errors.within(http.origin(settings.url), native.smtp_send, mail)
-    end)
-  end,
+  send = send,
 }

@@ -42,10 +42,18 @@ return {
   required = { "routing_key" },
   keeps_state = true,
   send = function(message, settings, delivery)
-    local event = { routing_key = settings.routing_key, dedup_key = message.key, event_action = "resolve" }
-    if message.failed or message.test then
-      event.event_action, event.payload = "trigger", payload_of(message, settings.severity or "critical")
+    local function enqueue(action, key, payload)
+      local event = { routing_key = settings.routing_key, dedup_key = key, event_action = action, payload = payload }
+      delivery:request({ url = settings.url or DEFAULT_URL, json = event })
     end
-    delivery:request({ url = settings.url or DEFAULT_URL, json = event })
+    -- A trigger only joins an incident that is open, so a failure must not share the key of a warning.
+    local warning_key = message.key .. "-warning"
+    if message.failed or message.test then
+      local key = message.run.exit_code == TROUBLE and warning_key or message.key
+      enqueue("trigger", key, payload_of(message, settings.severity or "critical"))
+    else
+      enqueue("resolve", message.key)
+      enqueue("resolve", warning_key)
+    end
   end,
 }
