@@ -84,6 +84,8 @@ br_status br_grpc_find_origin(const br_grpc *client, const char *address, br_grp
     const char *scheme = asks_tls || client->tls.ca || client->tls.cert ? "https" : "http";
     size_t size = (size_t)snprintf(out->text, sizeof out->text, "%s://%s", scheme, address);
     if (size < sizeof out->text && is_host_and_port(address)) return BR_OK;
+    if (strchr(address, '@'))
+        return br_fail(err, BR_ARGUMENT, "a server's address must be HOST:PORT, with no user or password");
     return br_fail(err, BR_ARGUMENT, "the address %s is not HOST:PORT", br_quote(given).text);
 }
 

@@ -50,6 +50,9 @@ static br_status check_parameters(const br_url *url, const br_parameters *parame
     for (size_t i = 0; i < parameters->list.count; i++) {
         char name[32];
         snprintf(name, sizeof name, " %s ", parameters->list.items[i].name);
+        const char *value = parameters->list.items[i].value;
+        if (strstr(" tls stale ", name) && strcmp(value, "true") != 0 && strcmp(value, "false") != 0)
+            return br_fail(err, BR_ARGUMENT, "in an etcd:// URL,%sis true or false", name);
         if (!strstr(known, name))
             return br_fail(err, BR_ARGUMENT, "an etcd:// URL has no parameter %s",
                            br_quote(br_slice_of(parameters->list.items[i].name)).text);

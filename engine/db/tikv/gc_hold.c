@@ -76,6 +76,11 @@ br_status br_gc_hold_confirm(br_gc_hold *hold, br_error *err) {
     return hold ? check_safe_point(hold, hold->cluster->patience, err) : BR_OK;
 }
 
+br_status br_gc_hold_renew(br_gc_hold *hold, br_error *err) {
+    BR_TRY(br_gc_hold_check(hold, err));
+    return hold ? renew(hold, hold->cluster->patience, err) : BR_OK;
+}
+
 /* If PD cannot be told, the hold lapses by itself. */
 void br_gc_hold_release(br_gc_hold *hold) {
     if (!hold) return;

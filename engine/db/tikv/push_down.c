@@ -5,6 +5,7 @@
 #include "db/tikv/harvest.h"
 #include "db/tikv/locks.h"
 #include "db/tikv/message.h"
+#include "db/tikv/store_folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -54,8 +55,10 @@ static br_status list_stores(push_down *self, br_error *err) {
     for (size_t i = 0; i < listed->n_stores; i++) {
         size_t at = 0;
         while (at < self->stores.count && self->stores.items[at].id != listed->stores[i]->id) at++;
-        if (at == self->stores.count && !BR_PUSH(&self->stores, (store){.id = listed->stores[i]->id}))
-            return br_fail_memory(err);
+        if (at == self->stores.count) {
+            BR_TRY(br_store_folder_make(&self->order, listed->stores[i]->id, err));
+            if (!BR_PUSH(&self->stores, (store){.id = listed->stores[i]->id})) return br_fail_memory(err);
+        }
         self->stores.items[at].address = listed->stores[i]->address;
     }
     return BR_OK;
@@ -301,6 +304,9 @@ static br_status run(push_down *self, const br_export_request *wish, br_exported
         fail_unfinished(self, err);
         BR_TRY(br_patience_wait(&self->patience, self->progressed_at, err));
     }
+    /* Not after a failure: a store that is still at work would make its folder again, as its own. */
+    for (size_t i = 0; i < self->stores.count; i++)
+        br_store_folder_drop_if_empty(&self->order, self->stores.items[i].id);
     return br_harvest_finish(&self->harvest, calls_at_once(self), out, err);
 }
 

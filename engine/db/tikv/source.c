@@ -67,7 +67,7 @@ static br_status read_pairs(br_source *base, size_t family, br_range range, br_c
 }
 
 static br_status confirm(br_source *base, br_error *err) {
-    return br_gc_hold_confirm(((source *)base)->viewed.view.hold, err);
+    return br_gc_hold_renew(((source *)base)->viewed.view.hold, err);
 }
 
 static br_status query(br_source *base, const br_parameters *question, json_object **answer, br_error *err) {

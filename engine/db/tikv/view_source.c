@@ -2,14 +2,28 @@
 
 #include "db/tikv/cursor.h"
 
+/* A series goes by its source's URL, and two keyspaces must not share one. */
+static const char *spell_url(const br_url *url, const br_parameters *parameters, br_arena *strings) {
+    const char *keyspace = br_parameter(parameters, "keyspace");
+    br_buf text = {0};
+    br_buf_append(&text, br_slice_of(url->text));
+    if (keyspace) {
+        br_buf_append(&text, br_slice_of("?keyspace="));
+        br_buf_append(&text, br_slice_of(keyspace));
+    }
+    const char *spelled = text.failed ? NULL : br_arena_text(strings, br_buf_slice(&text));
+    br_buf_free(&text);
+    return spelled;
+}
+
 br_status br_view_source_open(br_view_source *self, const br_url *url, const br_parameters *parameters,
                               br_error *err) {
     static const br_range everything;
     br_source *base = &self->base;
     const char *name = br_parameter(parameters, "cf");
     br_family family = {br_arena_text(&base->strings, br_slice_of(name ? name : "default")), &everything, 1};
-    base->url = br_arena_text(&base->strings, br_slice_of(url->text));
-    if (base->strings.failed || !BR_PUSH(&base->families, family)) return br_fail_memory(err);
+    base->url = spell_url(url, parameters, &base->strings);
+    if (!base->url || base->strings.failed || !BR_PUSH(&base->families, family)) return br_fail_memory(err);
     br_cluster *cluster;
     BR_TRY(br_cluster_open(url, parameters, &cluster, err));
     br_view_of_raw(&self->view, cluster);

@@ -1,3 +1,4 @@
+local errors = require("brlua.errors")
 local options = require("brlua.options")
 local secret = require("brlua.secret")
 local textfile = require("brlua.textfile")
@@ -58,9 +59,17 @@ local function parameters(checked)
   })
 end
 
+---A password with a slash in it is read as a port and what follows, which results would then show.
+---@param url string
+local function refuse_stray_password(url)
+  if not url:find("@") and not url:match("://([^/]*)"):gsub("%b[]", ""):find(":%d*[^%d,]") then return end
+  errors.raise("argument", "name each member as HOST:PORT; a password with a / in it goes into --password-file")
+end
+
 ---@param url string
 ---@return string
 local function complete(url)
+  refuse_stray_password(url)
   local endpoints = url == "etcd:///" and from_etcdctl("ENDPOINTS")
   return endpoints and "etcd://" .. endpoints:gsub("https?://", ""):gsub("[/ ]", "") or url
 end

@@ -73,6 +73,10 @@ local function check_combination(checked)
   if unless_zero(checked.lastbackupts) and checked.repo then
     errors.raise("argument", "lastbackupts cannot go with a repository, whose backups must each be whole; use storage")
   end
+  local url = options.text(checked.source or checked.target) or ""
+  local hidden = url:lower():match("[?&](keyspace)=") or url:lower():match("[?&](kind)=")
+  -- A series is named before the engine reads the URL, and must tell these apart.
+  if hidden and checked.repo then errors.raise("argument", "give %s as an option, not in the URL", hidden) end
   if checked.mode == "file" then errors.raise("argument", "file mode is only for RocksDB") end
   if checked.cf and #checked.cf > 1 then errors.raise("argument", "a cluster takes one family at a time") end
 end
@@ -98,6 +102,19 @@ local function parameters(checked)
   })
 end
 
+---Keys are restored without their keyspace, so by default they would go among those of another tenant.
+---@param stored brlua.StoredBackup
+---@param checked table options of br.restore
+local function check_restore(stored, checked)
+  stock_br.check_restore(stored, checked)
+  if checked.keyspace or stored:info().api_version ~= "V2" then return end
+  local range = (stored.meta.raw_ranges or {})[1]
+  local keyspace = range and tonumber(range.start_key:sub(3, 8), 16) or 0
+  if keyspace == 0 then return end
+  local advice = "say where it goes: --keyspace-id %d for the same, or 0 for the default or a cluster without keyspaces"
+  errors.raise("argument", "the backup is of keyspace %d; " .. advice, keyspace, keyspace)
+end
+
 ---@class brlua.TikvDriver: brlua.Driver
 local tikv = {
   source_schema = SOURCE,
@@ -111,7 +128,7 @@ local tikv = {
   parameters = parameters,
   methods = { tables = tables.list },
   scans = tables.scans,
-  check_restore = stock_br.check_restore,
+  check_restore = check_restore,
   forms = function(command) return require("brlua.tikv.forms")[command] end,
   flag = FLAG,
   connection_flags = CONNECTION_FLAGS,

@@ -171,6 +171,7 @@ end
 ---@param case_sensitive? boolean
 ---@param find fun(pattern: string): table<string, true> the names that a regular expression finds
 ---@return fun(db: string, name?: string): boolean takes without `name`, whether it takes the database whole
+---@return fun(): string[] idle the rules, other than exclusions, that have matched nothing given to `takes`
 function table_filter.compile(list, case_sensitive, find)
   local rules, found = parse(list, read_rules), {}
   for _, rule in ipairs(rules) do
@@ -178,12 +179,22 @@ function table_filter.compile(list, case_sensitive, find)
       found[pattern] = found[pattern] or find_for(rule, find, (case_sensitive and "" or "(?i)") .. pattern)
     end
   end
-  return function(db, name)
-    for index = #rules, 1, -1 do
-      local rule = rules[index]
-      if found[rule.db][db] and (rule.table == ANY_NAME or found[rule.table][name]) then return not rule.excludes end
+  local used = {}
+  local function takes(db, name)
+    local taken = false
+    for _, rule in ipairs(rules) do
+      if found[rule.db][db] and (rule.table == ANY_NAME or found[rule.table][name]) then
+        used[rule], taken = true, not rule.excludes
+      end
     end
-    return false
+    return taken
+  end
+  return takes, function()
+    local idle = {}
+    for _, rule in ipairs(rules) do
+      if not (used[rule] or rule.excludes) then table.insert(idle, rule.written) end
+    end
+    return idle
   end
 end
 

@@ -1,5 +1,6 @@
 -- The tables of a TiDB source, as scans.
 local errors = require("brlua.errors")
+local log = require("brlua.log")
 local options = require("brlua.options")
 local selection = require("brlua.selection")
 local table_filter = require("brlua.tikv.table_filter")
@@ -34,9 +35,10 @@ end
 ---@return brlua.Table[] chosen
 ---@return table schema the engine's description
 ---@return fun(db: string, name?: string): boolean takes
+---@return fun(): string[] idle
 local function choose(source, checked)
   local schema, chosen = source:query({}), {}
-  local takes = table_filter.compile(checked.tables or { "*.*" }, checked.case_sensitive, function(pattern)
+  local takes, idle = table_filter.compile(checked.tables or { "*.*" }, checked.case_sensitive, function(pattern)
     return source:query({ pattern = pattern })
   end)
   for _, entry in ipairs(schema.tables) do
@@ -46,7 +48,7 @@ local function choose(source, checked)
       table.insert(chosen, { db = entry.db, name = entry.name, id = entry.id, scans = scans })
     end
   end
-  return chosen, schema, takes
+  return chosen, schema, takes, idle
 end
 
 ---The tables and views that a filter takes.
@@ -79,13 +81,14 @@ function tables.scans(source, checked)
   if checked.prefix or checked.from or checked.to then
     errors.raise("argument", "choose either tables or a range of keys")
   end
-  local chosen, schema, takes = choose(source, checked)
+  local chosen, schema, takes, idle = choose(source, checked)
   local scans = {}
   for _, entry in ipairs(chosen) do table.move(entry.scans, 1, #entry.scans, #scans + 1, scans) end
   for name, token in pairs(schema.empty_databases) do
     if takes(name) then table.insert(scans, scan_of(source, token)) end
   end
   if #scans == 0 then refuse_empty_choice(schema, checked.tables or { "*.*" }) end
+  for _, rule in ipairs(idle()) do log.warn("the filter %s matches no table", text.quote(rule)) end
   if checked.placement ~= false then table.insert(scans, scan_of(source, schema.policies)) end
   return scans
 end
