@@ -102,8 +102,9 @@ end
 function backup.describe_selection(checked)
   local from, to = selection.bounds(checked)
   local described = selection.describe(checked.cf or {}, from, to, (checked.filter or checked.map) ~= nil)
-  if checked.kind then described = described .. " " .. checked.kind end
-  return checked.tables and described .. " " .. table.concat(checked.tables, " ") or described
+  local driver = type(checked.source) == "table" and checked.source.driver
+    or databases.driver_in(checked, checked.target and "target" or "source")
+  return table.concat({ described, table.unpack(driver.distinctions and driver.distinctions(checked) or {}) }, " ")
 end
 
 local ONLY_FOR_SCANS =

@@ -14,6 +14,7 @@ local text = require("brlua.text")
 ---@field methods? table<string, function> that its sources gain
 ---@field selection_schema? brlua.Schema the options that br.backup gains, for `scans`
 ---@field scans? fun(source: brlua.Source, checked: table): brlua.Scan[] what br.backup writes
+---@field distinctions? fun(checked: table): string[] what else, beside the range, tells one series from another
 ---@field check_restore? fun(stored: brlua.StoredBackup, checked: table) raises on a backup that it must not take
 ---@field forms? fun(command: string): table<string, brlua.Command>? further forms of a command
 

@@ -102,6 +102,16 @@ local function parameters(checked)
   })
 end
 
+---Derived series go by these words, so a change would split them.
+---@param checked table
+---@return string[]
+local function distinctions(checked)
+  local words = { checked.kind }
+  if unless_zero(checked.keyspace) then table.insert(words, "keyspace " .. checked.keyspace) end
+  local rules = checked.tables or {}
+  return table.move(rules, 1, #rules, #words + 1, words)
+end
+
 ---Keys are restored without their keyspace, so by default they would go among those of another tenant.
 ---@param stored brlua.StoredBackup
 ---@param checked table options of br.restore
@@ -128,6 +138,7 @@ local tikv = {
   parameters = parameters,
   methods = { tables = tables.list },
   scans = tables.scans,
+  distinctions = distinctions,
   check_restore = check_restore,
   forms = function(command) return require("brlua.tikv.forms")[command] end,
   flag = FLAG,
