@@ -26,10 +26,11 @@ local window = own.keep_within
 if window and (tonumber(window) or not pcall(br.time.seconds, window)) then
   br.usage('--keep-within must be a duration such as "36h" or "30d"')
 end
-local rules = {}
+local rules, keeps_any = {}, false
 for name, value in pairs(own) do
-  if name:find("^keep_") then rules[name] = value end
+  if name:find("^keep_") then rules[name], keeps_any = value, keeps_any or value ~= 0 end
 end
+if next(rules) and not keeps_any then br.usage("a rule of 0 keeps nothing; to prune nothing, give no --keep flag") end
 
 local backup = given.backup
 local is_cluster = backup.source:find("^etcd://") or backup.source:find("^tikv://")
@@ -42,8 +43,18 @@ for name, value in pairs(given.verify) do
 end
 local repo = br.repo(backup.repo, access)
 
+---The totals of a damaged backup still hold, and so do those of one from the future, if there is no other.
+local function previous_of(series)
+  local from_future
+  for _, listed in ipairs(repo:list({ series = series })) do
+    if listed.state == "good" or listed.state == "damaged" then return listed end
+    from_future = from_future or listed.state == "future" and listed
+  end
+  return from_future
+end
+
 local function guard(result)
-  local previous = repo:latest({ series = result.series })
+  local previous = previous_of(result.series)
   if not previous then return end
   local counted = result.total_kvs and previous.total_kvs
   local total = counted and "total_kvs" or "stored_bytes"

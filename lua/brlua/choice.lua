@@ -2,6 +2,7 @@
 local access = require("brlua.access")
 local errors = require("brlua.errors")
 local flags = require("brlua.cli.flags")
+local log = require("brlua.log")
 local native = require("brlua.native")
 local options = require("brlua.options")
 local repository = require("brlua.repository")
@@ -66,10 +67,11 @@ end
 
 ---@param repo brlua.Repo
 ---@param checked table
+---@param warn fun(warning: string)
 ---@return string
-local function chosen_id(repo, checked)
+local function chosen_id(repo, checked, warn)
   if checked.id then return checked.id end
-  local latest = repo:latest({ series = checked.series, before = checked.before })
+  local latest = repo:find_latest({ series = checked.series, before = checked.before }, warn)
   if latest then return latest.id end
   repo:connect():close()
   error(errors.new("not_found", "%s has no good backup%s%s; brlua list shows what it has", repo.url,
@@ -86,7 +88,7 @@ function choice.open(given)
   end
   if checked.storage then return source.load_checked(checked.storage, checked) end
   local repo = repository.named_in(checked)
-  return repo:load(chosen_id(repo, checked))
+  return repo:load(chosen_id(repo, checked, log.warn))
 end
 
 ---Opens the backup for an operation, which records which one it is and closes it.
@@ -102,7 +104,7 @@ function choice.open_for(started, checked)
     started:distinguish(("%s %s"):format(checked.id, checked.series))
     local handle = started:own(repo:connect())
     if not checked.dry_run then started:record_in(handle, "if allowed") end
-    local id = chosen_id(repo, checked)
+    local id = chosen_id(repo, checked, function(warning) started.handle:warn(warning) end)
     started.handle:set_text("backup_id", id)
     stored = started:own(repo:load(id, { merge = checked.merge }))
     started.handle:set_text("storage", tostring(stored))

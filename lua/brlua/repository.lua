@@ -221,16 +221,43 @@ local function require_one_series(self, listed)
   end
 end
 
+---A host's clock that ran ahead makes a backup look newer than later ones, but so does a storage's that fell
+---behind. Where the two disagree, the source's own point in time decides.
+---@param good brlua.ListedBackup[] newest first
+---@param warn fun(warning: string)
+---@return brlua.ListedBackup?
+local function truly_newest(good, warn)
+  local newest, rival = good[1], good[1]
+  if not newest or newest.time <= time.parse(newest.committed_at) + CLOCK_TOLERANCE then return newest end
+  for _, backup in ipairs(good) do
+    if backup.committed_at > rival.committed_at then rival = backup end
+  end
+  if rival == newest then return newest end
+  local chosen = (tonumber(rival.backup_ts) or 0) > (tonumber(newest.backup_ts) or math.huge) and rival or newest
+  warn(("some clock was wrong: backup %s is dated after %s, but reached the storage before it; %s counts as the latest")
+    :format(newest.id, rival.id, chosen.id))
+  return chosen
+end
+
+---As `latest`, for an operation that keeps the warnings. Internal.
+---@param query? brlua.Query
+---@param warn fun(warning: string)
+---@return brlua.ListedBackup?
+function Repo:find_latest(query, warn)
+  local listed, good = self:list(query), {}
+  require_one_series(self, listed)
+  for _, result in ipairs(listed) do
+    if result.state == "good" then table.insert(good, result) end
+    if not good[1] then warn(("backup %s does not count as the latest: %s"):format(result.id, result.problem)) end
+  end
+  return truly_newest(good, warn)
+end
+
 ---The newest good backup, or nil. Raises if the query leaves several series.
 ---@param query? brlua.Query
 ---@return brlua.ListedBackup?
 function Repo:latest(query)
-  local listed = self:list(query)
-  require_one_series(self, listed)
-  for _, result in ipairs(listed) do
-    if result.state == "good" then return result end
-    log.warn("backup %s does not count as the latest: %s", result.id, result.problem)
-  end
+  return self:find_latest(query, log.warn)
 end
 
 ---@param backup string|brlua.Result

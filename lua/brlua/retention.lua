@@ -59,79 +59,92 @@ local LEAP_FACTOR = 5
 
 ---A gap far longer than the one before it is a pause, or else a clock that jumped ahead. Nothing tells which, so
 ---it must not cost the backups before it.
----@param good brlua.ListedBackup[] newest first
+---@param backups brlua.ListedBackup[] newest first
 ---@param index integer
 ---@return number seconds by which the gap after that backup is too long; 0 for an ordinary one
-local function leap_after(good, index)
+local function leap_after(backups, index)
   if index == 1 then return 0 end
-  local gap = good[index - 1].time - good[index].time
-  local usual = good[index + 1] and good[index].time - good[index + 1].time or 7 * DAY
+  local gap = backups[index - 1].time - backups[index].time
+  local usual = backups[index + 1] and backups[index].time - backups[index + 1].time or 7 * DAY
   return gap > LEAP_FACTOR * usual and gap - usual or 0
 end
 
----@param good brlua.ListedBackup[]
+---@param backups brlua.ListedBackup[]
 ---@param window number
 ---@param keep brlua.Keeper
-local function keep_within(good, window, keep)
+local function keep_within(backups, window, keep)
   local longest_leap = 0
-  for index, backup in ipairs(good) do
-    longest_leap = math.max(longest_leap, leap_after(good, index))
-    local age = good[1].time - backup.time
+  for index, backup in ipairs(backups) do
+    longest_leap = math.max(longest_leap, leap_after(backups, index))
+    local age = backups[1].time - backup.time
     if age - longest_leap > window then return end
     keep(backup, age > window and "within the window, not counting a long gap" or "within the window")
   end
 end
 
----@param good brlua.ListedBackup[]
+---@param backups brlua.ListedBackup[]
 ---@param period { pattern: string, length: number }
 ---@param slots integer
 ---@param keep brlua.Keeper
-local function keep_periodic(good, period, slots, keep)
+local function keep_periodic(backups, period, slots, keep)
   local filled, leapt = nil, false
-  for index, backup in ipairs(good) do
+  for index, backup in ipairs(backups) do
     if slots == 0 then return end
     local slot = os.date(period.pattern, backup.time // 1) --[[@as string]]
     if slot ~= filled then
-      local is_free = not leapt and leap_after(good, index) > period.length
+      local is_free = not leapt and leap_after(backups, index) > period.length
       keep(backup, is_free and slot .. ", an extra one before a long gap" or slot)
       filled, leapt, slots = slot, leapt or is_free, is_free and slots or slots - 1
     end
   end
 end
 
----@param good brlua.ListedBackup[]
+---@param backups brlua.ListedBackup[]
 ---@param rules brlua.RetentionRules
 ---@param keep brlua.Keeper
-local function apply_rules(good, rules, keep)
-  for index = 1, math.min(rules.keep_last or 0, #good) do keep(good[index], "last " .. index) end
-  if (rules.keep_within or 0) ~= 0 then keep_within(good, rules.keep_within --[[@as number]], keep) end
-  for _, period in ipairs(PERIODS) do keep_periodic(good, period, rules[period.rule] or 0, keep) end
-  for _, backup in ipairs(rules.keep and good or {}) do
-    -- A copy, so that nothing the function does to it can change which backup is removed.
-    local verdict = rules.keep(setmetatable(options.join(backup), getmetatable(backup)))
-    if verdict then keep(backup, type(verdict) == "string" and verdict or "the keep function") end
-  end
+local function apply_rules(backups, rules, keep)
+  for index = 1, math.min(rules.keep_last or 0, #backups) do keep(backups[index], "last " .. index) end
+  if (rules.keep_within or 0) ~= 0 then keep_within(backups, rules.keep_within --[[@as number]], keep) end
+  for _, period in ipairs(PERIODS) do keep_periodic(backups, period, rules[period.rule] or 0, keep) end
+end
+
+---@param backup brlua.ListedBackup
+---@param wanted function
+---@param keep brlua.Keeper
+local function consult(backup, wanted, keep)
+  -- A copy, so that nothing the function does to it can change which backup is removed.
+  local returned, verdict = pcall(wanted, setmetatable(options.join(backup), getmetatable(backup)))
+  if not returned and backup.state == "good" then error(verdict, 0) end
+  if not returned then verdict = "the keep function failed on it" end
+  if verdict then keep(backup, type(verdict) == "string" and verdict or "the keep function") end
 end
 
 ---@param series brlua.ListedBackup[] newest first
 ---@param rules brlua.RetentionRules
 ---@param keep brlua.Keeper
 local function decide_series(series, rules, keep)
-  local good, last_committed = {}, nil
+  local good, dated, last_committed = {}, {}, nil
   for _, backup in ipairs(series) do
     if backup.pinned then keep(backup, "pinned") end
     if backup.state == "unreadable" then keep(backup, "its record is unreadable") end
     if backup.state == "future" then keep(backup, "dated in the future") end
-    if backup.state == "damaged" and not good[1] then keep(backup, "damaged, but no good backup is newer") end
+    if backup.state == "damaged" and not good[1] then keep(backup, "no good backup is newer") end
     if backup.state == "good" then
       table.insert(good, backup)
       if not last_committed or backup.committed_at > last_committed.committed_at then last_committed = backup end
     end
+    -- A damaged one that is newer than all good ones may be dated in the future, and is kept anyway.
+    if backup.state == "good" or backup.state == "damaged" and good[1] then table.insert(dated, backup) end
   end
   if not last_committed then return end
   keep(good[1], "the newest")
   if last_committed ~= good[1] then keep(last_committed, "the last to reach the storage") end
   apply_rules(good, rules, keep)
+  -- Most of a damaged backup can be read, and it may be all that is left of its day.
+  apply_rules(dated, rules, function(backup, reason)
+    if backup.state == "damaged" then keep(backup, reason) end
+  end)
+  for _, backup in ipairs(rules.keep and dated or {}) do consult(backup, rules.keep, keep) end
 end
 
 ---@param backups brlua.ListedBackup[] newest first
@@ -141,7 +154,7 @@ function retention.decide(backups, rules)
   local decisions, decision_of, members, all_series = {}, {}, {}, {}
   for index, backup in ipairs(backups) do
     local name = backup.series or ""
-    local reasons = { backup.state == "damaged" and "damaged" or "no rule keeps it" }
+    local reasons = { "no rule keeps it" }
     decisions[index] = { id = backup.id, series = backup.series, keep = false, reasons = reasons }
     decision_of[backup] = decisions[index]
     if not members[name] then
@@ -152,7 +165,8 @@ function retention.decide(backups, rules)
   end
   local function keep(backup, reason)
     local decision = decision_of[backup]
-    if not decision.keep then decision.keep, decision.reasons = true, {} end
+    if not decision.keep then decision.reasons = { backup.state == "damaged" and "damaged" or nil } end
+    decision.keep = true
     table.insert(decision.reasons, reason)
   end
   for _, series in ipairs(all_series) do decide_series(series, rules, keep) end

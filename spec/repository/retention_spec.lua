@@ -100,10 +100,13 @@ describe("whatever the rules, retention keeps", function()
     assert.equal("2026-12-25 03, 2026-12-23 03, 2026-12-21 03", kept(backups, NOTHING))
   end)
 
-  it("a damaged backup until a good one is newer, and it fills no slot", function()
+  it("a damaged backup until a good one is newer and no rule would keep it; it fills no slot", function()
     local backups = every(DAY, 5)
-    backups[1].state, backups[3].state = "damaged", "damaged"
-    assert.equal("2026-12-25 03, 2026-12-24 03, 2026-12-22 03", kept(backups, { keep_last = 2 }))
+    backups[1].state, backups[3].state, backups[5].state = "damaged", "damaged", "damaged"
+    assert.equal("2026-12-25 03, 2026-12-24 03", kept(backups, { keep_last = 1 }))
+    assert.equal("2026-12-25 03, 2026-12-24 03, 2026-12-23 03, 2026-12-22 03", kept(backups, { keep_last = 2 }))
+    local function unable(each) return each.state == "damaged" and error("its custom is unreadable") end
+    assert.equal("2026-12-25 03, 2026-12-24 03, 2026-12-23 03, 2026-12-21 03", kept(backups, { keep = unable }))
     for _, each in ipairs(backups) do each.state = "damaged" end
     assert.equal(5, #survivors(backups, { keep_last = 1 }))
   end)
