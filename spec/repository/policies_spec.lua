@@ -63,11 +63,11 @@ describe("the policy nightly", function()
     local site <close> = repos.site()
     local words = nightly(site, "--series", "shop", "--keep-last", 10)
     local empty = { dir = fixtures.tiny(), path = site.path }
-    local first = brlua.results(words)
+    local first, shared = brlua.results(words), site:shared()[1]
     repos.redate(site.path, first.id, os.time() + DAY)
     expect.refusal(1, "fell from 100 to 3", nightly(empty, "--series", "shop"))
     repos.redate(site.path, first.id, os.time() - DAY)
-    fixtures.flip(site:shared()[1])
+    fixtures.flip(shared)
     assert.equal(4, brlua.run(words).code)
     expect.refusal(1, "fell from 100 to 3", nightly(empty, "--series", "shop"))
     brlua.output(words)
