@@ -159,7 +159,7 @@ static br_status decode_value(stored_cursor *self, const br_entry *entry, br_raw
 static br_status read_encoded_pairs(stored_cursor *self, br_batch *batch, br_error *err) {
     br_table_reader *reader = &self->keys.reader;
     for (bool past; reader->valid && !br_batch_is_full(batch);) {
-        br_slice key;
+        br_slice key = {0};
         br_raw_value found;
         br_totals *counted_in;
         BR_TRY(decode_key(self, &reader->entry, &key, err));

@@ -94,11 +94,12 @@ end
 ---Compiles a Lua file, which may start with a "#!" line.
 ---@param path string
 ---@param about brlua.TextFile
+---@param chunk_name? string as for `load`; by default the path
 ---@return function? chunk
 ---@return string? problem why it does not compile
-function textfile.load(path, about)
+function textfile.load(path, about, chunk_name)
   local code = textfile.read(path, about):gsub("^#[^\n]*", "")
-  local chunk, problem = load(code, "@" .. path, "t")
+  local chunk, problem = load(code, chunk_name or "@" .. path, "t")
   return chunk, problem and explain(code, problem)
 end
 

@@ -28,6 +28,11 @@ describe("each file in policies/", function()
 end)
 
 describe("full", function()
+  it("names the cause of a failure, and none of its own lines", function()
+    local ran = brlua.run({ "full", "--source", fixtures.path(), "--storage", fixtures.path() })
+    assert.matches("^brlua: error: backup failed: rocksdb://", ran.stderr)
+  end)
+
   it("backs up with the flags of backup, and verifies", function()
     local storage = fixtures.path()
     local backup, verify = brlua.results({ "full", "--source", fixtures.shop(), "-s", storage, "--cf=users",

@@ -61,7 +61,9 @@ end
 ---@param arguments string[]
 function policy.run(what, name, arguments)
   local path = policy.find_shipped(name) or name
-  local chunk, problem = textfile.load(path, { what = what, kind = "usage", not_empty = what == "policy" })
+  local about = { what = what, kind = "usage", not_empty = what == "policy" }
+  -- Named like the library's own code, so that errors do not point at a line that the user never wrote.
+  local chunk, problem = textfile.load(path, about, path ~= name and "=[brlua] " .. name or nil)
   if not chunk then error(problem, 0) end
   search_in(path:match("^(.*)/") or ".")
   policy.current = { name = name, arguments = arguments, is_hooks_file = what == "hooks file" }
