@@ -28,7 +28,7 @@
 typedef enum { LOOKS, CHANGES, GROWS } effect;
 typedef enum { GO_ON, FAIL, WRITE_HALF } verdict;
 
-static const char *root, *how;
+static const char *root, *how = "";
 static long spoiled_call;
 static atomic_long *calls; /* Shared with the process that a restore starts. */
 static pid_t first_process;
@@ -38,8 +38,9 @@ static _Thread_local bool inside; /* The calls of this library do not count. */
 
 __attribute__((constructor)) static void arm(void) {
     const char *tree = getenv("CRASH_ROOT"), *at = getenv("CRASH_AT"), *log = getenv("CRASH_LOG");
-    how = getenv("CRASH_HOW");
-    spoiled_call = at && how ? strtol(at, NULL, 10) : 0;
+    const char *fault = getenv("CRASH_HOW");
+    how = fault ? fault : "";
+    spoiled_call = at ? strtol(at, NULL, 10) : 0;
     log_file = log ? fopen(log, "we") : NULL;
     calls = mmap(NULL, sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     first_process = getpid();

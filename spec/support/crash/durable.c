@@ -14,8 +14,8 @@
 static void pin(int directory, const char *name, const struct stat *info) {
     char link[PATH_MAX];
     snprintf(link, sizeof link, "%s/%lu.pin", getenv("CRASH_DURABLE"), info->st_ino);
-    if (linkat(directory, name, AT_FDCWD, link, AT_SYMLINK_FOLLOW) != 0 && S_ISDIR(info->st_mode))
-        openat(directory, name, O_PATH | O_CLOEXEC);
+    if (linkat(directory, name, AT_FDCWD, link, AT_SYMLINK_FOLLOW) == 0 || !S_ISDIR(info->st_mode)) return;
+    if (openat(directory, name, O_PATH | O_CLOEXEC) < 0) abort();
 }
 
 static void record_entries(const char *path, FILE *record) {
