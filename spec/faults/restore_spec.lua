@@ -19,6 +19,7 @@ local function into_new_database(mode, prepare_target)
       br.backup({ source = source, storage = root .. "/backup", mode = mode, concurrency = 1 })
       if prepare_target then assert(prepare_target(root .. "/target")) end
     end,
+    always = mode == "scan" and "write .*/LOG$" or nil,
     command = restore_command,
     check = function(root, outcome)
       local target = root .. "/target"
@@ -39,6 +40,7 @@ crash.describe("a restore into a database", {
     br.backup({ source = fixtures.tiny(), storage = root .. "/backup" })
     rocks.create(root .. "/target", { default = { own = "kept" } })
   end,
+  always = "sync /target/MANIFEST",
   command = function(root) return restore_command(root, "--existing=keep") end,
   check = function(root, outcome)
     local target = root .. "/target"

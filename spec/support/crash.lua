@@ -16,6 +16,7 @@ local SAMPLE = 3
 
 ---@class spec.crash.Scenario
 ---@field prepare? fun(root: string) fills the tree, once
+---@field always? string a pattern for calls that an error hits even in a sample
 ---@field command fun(root: string): string[] the words for brlua
 ---@field check fun(root: string, outcome: "succeeded"|"failed"|"died") what must hold afterwards, a new try included
 
@@ -101,7 +102,13 @@ local FAULTS = {
 }
 
 local function spoil_each(scenario, stage, fault, calls)
-  for _, call in ipairs(crash.sample(calls)) do
+  local chosen = crash.sample(calls)
+  if scenario.always and fault.how == "error" and chosen ~= calls then
+    local known = calls_where(stage, function(call) return call.text:find(scenario.always) end)
+    assert.is_true(#known > 0)
+    table.move(known, 1, #known, #chosen + 1, chosen)
+  end
+  for _, call in ipairs(chosen) do
     local ran = stage.run({ CRASH_HOW = fault.how, CRASH_AT = call.number })
     crash.explaining(("after %s at call %s, and %q"):format(fault.title, call.text, ran.stderr), function()
       local outcome = crash.outcome(ran)

@@ -16,10 +16,25 @@ typedef struct {
     bool finished;
 } report;
 
+static report *child_report; /* Set only in the child. */
+
+/* Takes the place of libc's, for librocksdb. When its MANIFEST cannot be synced, it deletes the tables that
+ * the MANIFEST may already name, and the database no longer opens. It recovers from a crash, so it gets one.
+ */
+int fdatasync(int fd) {
+    int outcome = fsync(fd);
+    if (outcome == 0 || !child_report) return outcome;
+    br_error_set_errno(&child_report->error,
+                       "librocksdb was stopped in a step that may have taken effect: sync");
+    child_report->finished = true;
+    _exit(1);
+}
+
 _Noreturn static void run_child(br_isolated work, void *context, pid_t parent, int last_words, report *out) {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     dup2(last_words, STDERR_FILENO);
+    child_report = out;
     out->error.status = work(context, &out->progress, &out->error);
     out->finished = true;
     _exit(0);

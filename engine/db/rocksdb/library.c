@@ -140,6 +140,7 @@ static br_status configure(session *self, const char *path, const br_rocksdb *ex
                                     &message);
     BR_TRY(outcome(message, BR_UNSUPPORTED, "take its options", err));
     if (!existing) return want_family(self, "default", err);
+    rocksdb_options_set_use_fsync(self->options, 0); /* isolate.c watches fdatasync. */
 
     /* The recorded directories may be those of the database that this one was copied from. */
     rocksdb_options_set_wal_dir(self->options, existing->snapshot.wal_path.text);

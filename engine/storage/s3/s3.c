@@ -166,16 +166,17 @@ static bool is_ours(const char *key, const char *prefix, br_depth depth) {
 
 static br_status abort_page(br_cloud *cloud, const br_document *page, const char *prefix, br_depth depth,
                             br_error *err) {
-    const char *key = "", *id = NULL;
+    const char *key = NULL, *id = NULL;
     for (size_t i = 0; i < page->fields.count; i++) {
         br_named_value field = page->fields.items[i];
         if (strcmp(field.name, "Upload/Key") == 0) key = field.value;
         if (strcmp(field.name, "Upload/UploadId") == 0) id = field.value;
         if (strcmp(field.name, "Upload") != 0) continue;
         /* Without an id, the request would remove the object. */
-        br_status status = id && *id && is_ours(key, prefix, depth) ? remove_one(cloud, key, id, err) : BR_OK;
+        br_status status =
+            key && id && *id && is_ours(key, prefix, depth) ? remove_one(cloud, key, id, err) : BR_OK;
         if (status != BR_OK && status != BR_NOT_FOUND) return status;
-        id = NULL;
+        key = id = NULL;
     }
     return BR_OK;
 }
