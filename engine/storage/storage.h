@@ -45,7 +45,8 @@ typedef struct {
     /* Holds the directory until `destroy`, or until soon after the process dies. BR_LOCKED if another run is
      * in the way. It fails where nothing can be written. Call it once, from the main thread. */
     br_status (*lock)(br_storage *self, br_lock_mode mode, br_error *err);
-    /* BR_LOCKED unless the lock has been held without a break, and will be long enough for one more write. */
+    /* BR_LOCKED unless the lock has been held without a break, and will be long enough for one more write.
+     * After a success, a write or a removal that outlasts the lock is BR_LOCKED too. */
     br_status (*check_lock)(br_storage *self, br_error *err);
     /* A storage for a folder of this one, or for "..". It has the same settings and rate limit, and no lock.
      */

@@ -1,4 +1,5 @@
 local expect = require("spec.support.expect")
+local proxy = require("spec.support.storage.proxy")
 local remote = require("spec.support.storage.remote")
 local services = require("spec.support.storage.services")
 local shell = require("spec.support.shell")
@@ -33,6 +34,21 @@ describe("gcs:// on the stand-in", function()
       local resource = gcs.state().objects["class/" .. name]
       assert.same({ "NEARLINE", "private" }, { resource.storageClass, resource.acl })
     end
+  end)
+
+  it("takes no error inside a 200 for an empty listing or a stored object, nor a stranger's page", function()
+    local faulty <close> = proxy.start(gcs)
+    local storage <close> = store.open(gcs:url(nil, { via = faulty }))
+    local body = '{"error": {"code": 503, "errors": [{"reason": "backendError"}]}}'
+    faulty:plan({ rules = {
+      { match = "^POST", times = 1, status = 200, body = body },
+      { match = "^GET", times = 1, status = 200, body = body },
+    } })
+    storage:put("small", "bytes")
+    assert.same({ "small" }, storage:names())
+    faulty:plan({ rules = { { match = "^PUT", status = 308, headers = { Range = "bytes=0-8388607" }, times = 1 },
+      { match = "^PUT", status = 200, body = "<html/>" } } })
+    expect.raises("io", "does not describe an object", storage.put, storage, "large", LARGE)
   end)
 
   it("cancels an upload that was not committed", function()

@@ -138,6 +138,22 @@ describe("s3:// on MinIO", function()
     behind:call("check_lock")
   end)
 
+  it("does not let a slow reply set its clock back, which would shorten a lease", function()
+    local storage <close> = open_watched({ rules = { { after = 1, times = 1, fault = "slow" } } })
+    storage:names()
+    local before = os.time()
+    storage:names()
+    storage:names()
+    assert.is_true(watched:requests()[3].headers["x-amz-date"] >= os.date("!%Y%m%dT%H%M%SZ", before + 2))
+  end)
+
+  it("learns the region of a new bucket from a temporary redirect", function()
+    local redirect = { times = 1, status = 307, headers = { ["x-amz-bucket-region"] = "eu-west-3" } }
+    local storage <close> = open_watched({ rules = { redirect } }, { region = "us-west-2" })
+    storage:names()
+    expect.contains("/eu-west-3/", watched:requests()[2].headers.authorization)
+  end)
+
   it("puts the bucket in the host's name when path style is off", function()
     local changes = { ["force-path-style"] = "false", endpoint = "http://localhost:" .. watched.port }
     watched:plan({ rules = { { status = 404 } } })
@@ -204,6 +220,11 @@ describe("s3:// on MinIO", function()
         expect.contains("role%2Fbackup", watched:requests("^POST")[1].body)
         assert.is_true(#watched:requests("^PUT")[1].headers["x-amz-security-token"] > 200)
       end
+    end)
+
+    it("come from a role when this machine's clock is days off", function()
+      works({ AWS_ENDPOINT_URL_STS = minio.endpoint, CLOCK_SHIFT = -3 * 86400 },
+        { ["role-arn"] = "arn:aws:iam::123456789012:role/backup" })
     end)
 
     it("come from a web identity", function()

@@ -38,6 +38,19 @@ describe("a cloud's URL", function()
     }, storage:describe(true))
   end)
 
+  it("takes nothing from the connection string of another Azure account", function()
+    local endpoint = "BlobEndpoint=http://other.blob.core.localhost:0/;"
+    for _, text in ipairs({ endpoint .. "AccountName=other;AccountKey=a2V5", endpoint .. "SharedAccessSignature=s" }) do
+      local env = { AZURE_STORAGE_SERVICE_ENDPOINT = false, AZURE_STORAGE_CONNECTION_STRING = text }
+      local named <close> = store.open("azure://box/x?account-name=shop&endpoint=http://127.0.0.1:0", nil, env)
+      assert.same({
+        scheme = "azure", bucket = "box", prefix = "x", endpoint = "http://127.0.0.1:0", ["account-name"] = "shop",
+      }, named:describe(true))
+      local unnamed <close> = store.open("azure://box/x", nil, env)
+      assert.equal("other", unnamed:describe()["account-name"])
+    end
+  end)
+
   for url, text in pairs({
     ["s3:///prefix"] = "names no bucket",
     ["s3://host:9000/bucket"] = "?endpoint=http://HOST:PORT",

@@ -7,7 +7,7 @@
 #define API_VERSION "2021-08-06"
 
 /* One of the NAME=VALUE; fields of AZURE_STORAGE_CONNECTION_STRING, or NULL. */
-static const char *connection_field(br_arena *strings, const char *name) {
+static const char *any_connection_field(br_arena *strings, const char *name) {
     const char *text =
         br_wire_format(strings, ";%s", br_either(br_variable("AZURE_STORAGE_CONNECTION_STRING"), ""));
     const char *label = br_wire_format(strings, ";%s=", name), *found = strstr(text, label);
@@ -16,19 +16,33 @@ static const char *connection_field(br_arena *strings, const char *name) {
     return br_wire_format(strings, "%.*s", (int)strcspn(found, ";"), found);
 }
 
-static br_status take_defaults(br_cloud *cloud, br_error *err) {
+/* One with a SAS token names its account only in its endpoint. */
+static const char *connection_account(br_arena *strings) {
+    const char *name = any_connection_field(strings, "AccountName");
+    const char *host = strstr(br_either(any_connection_field(strings, "BlobEndpoint"), ""), "://");
+    if (name || !host || !strstr(host, ".blob.core.")) return name;
+    return br_wire_format(strings, "%.*s", (int)strcspn(host + 3, ".-"), host + 3);
+}
+
+/* Another account's connection string would send the backup to that account. */
+static const char *connection_field(br_cloud *cloud, const char *name) {
     br_arena *strings = &cloud->settings.strings;
+    const char *wanted = br_setting(cloud, "account-name"), *account = connection_account(strings);
+    return wanted && account && strcmp(wanted, account) != 0 ? NULL : any_connection_field(strings, name);
+}
+
+static br_status take_defaults(br_cloud *cloud, br_error *err) {
+    BR_TRY(br_cloud_default(cloud, "account-name", br_variable("AZURE_STORAGE_ACCOUNT"), err));
     const br_named_value place[] = {
-        {"account-name", br_variable("AZURE_STORAGE_ACCOUNT")},
-        {"account-name", connection_field(strings, "AccountName")},
+        {"account-name", connection_account(&cloud->settings.strings)},
         {"endpoint", br_variable("AZURE_STORAGE_SERVICE_ENDPOINT")},
-        {"endpoint", connection_field(strings, "BlobEndpoint")},
+        {"endpoint", connection_field(cloud, "BlobEndpoint")},
     };
     const br_named_value secrets[] = {
         {"account-key", br_variable("AZURE_STORAGE_KEY")},
-        {"account-key", connection_field(strings, "AccountKey")},
+        {"account-key", connection_field(cloud, "AccountKey")},
         {"sas-token", br_variable("AZURE_STORAGE_SAS_TOKEN")},
-        {"sas-token", connection_field(strings, "SharedAccessSignature")},
+        {"sas-token", connection_field(cloud, "SharedAccessSignature")},
     };
     BR_TRY(br_cloud_defaults(cloud, place, BR_COUNT(place), err));
     if (br_setting(cloud, "account-key") || br_setting(cloud, "sas-token")) return BR_OK;
@@ -50,7 +64,7 @@ br_status br_azure_configure(br_cloud *cloud, br_error *err) {
         return br_fail(err, BR_ARGUMENT, "encryption-key must be 32 bytes");
     if (cipher_key)
         BR_TRY(br_secret_remember(br_slice_of(br_wire_base64(strings, br_slice_of(cipher_key))), err));
-    const char *suffix = br_either(connection_field(strings, "EndpointSuffix"), "core.windows.net");
+    const char *suffix = br_either(connection_field(cloud, "EndpointSuffix"), "core.windows.net");
     BR_TRY(br_cloud_default(cloud, "endpoint", br_wire_format(strings, "https://%s.blob.%s", account, suffix),
                             err));
     return br_cloud_set_endpoint(cloud, br_either(br_setting(cloud, "endpoint"), ""), err);

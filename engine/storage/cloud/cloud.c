@@ -94,7 +94,7 @@ br_status br_cloud_open(const br_cloud_ops *ops, const char *bucket, const char 
                         .references = 1,
                         .mutex = PTHREAD_MUTEX_INITIALIZER,
                         .credentials.mutex = PTHREAD_MUTEX_INITIALIZER};
-    br_cloud_set_time(cloud, time(NULL));
+    cloud->clock_offset = (double)time(NULL) - br_uptime();
     if (configure(cloud, bucket, url, options, err) == BR_OK) return BR_OK;
     br_cloud_release(cloud);
     *out = NULL;
@@ -173,6 +173,20 @@ time_t br_cloud_time(const br_cloud *cloud) {
     return (time_t)(br_uptime() + cloud->clock_offset);
 }
 
-void br_cloud_set_time(br_cloud *cloud, time_t time) {
-    if (time >= 0) cloud->clock_offset = (double)time - br_uptime();
+static double date_of(const br_http_reply *reply) {
+    return (double)br_wire_parse_time(br_parameter(&reply->headers, "date"));
+}
+
+void br_cloud_learn_time(br_cloud *cloud, const br_http_reply *reply, double sent_at) {
+    double date = date_of(reply);
+    if (date < 0) return;
+    /* It was dated, in whole seconds, at some moment since the request. A slow one must not set us back. */
+    double least = date - br_uptime(), most = date + 1 - sent_at, offset = cloud->clock_offset;
+    if (!cloud->dated || offset < least || offset > most) cloud->clock_offset = least;
+    cloud->dated = true;
+}
+
+void br_cloud_guess_time(br_cloud *cloud, const br_http_reply *reply) {
+    double date = date_of(reply);
+    if (date >= 0 && !cloud->dated) cloud->clock_offset = date - br_uptime();
 }

@@ -87,7 +87,11 @@ struct br_cloud {
     atomic_bool had_credentials, reached;
     atomic_bool hopeless; /* A request has given up, and none has been answered since. */
     atomic_uint references, parts_in_flight;
+    atomic_bool dated; /* The storage itself has told the time. */
     _Atomic double clock_offset;
+    /* While fenced, no try at a write or a removal starts once br_uptime has reached `fence`. */
+    atomic_bool fenced;
+    _Atomic double fence;
 
     pthread_mutex_t mutex; /* Guards what follows. */
     BR_LIST(br_curl *) idle_connections;
@@ -120,8 +124,11 @@ BR_MUST_USE br_status br_cloud_http(br_cloud *cloud, br_http_request request, br
 /* For how long a request may go on failing. */
 double br_cloud_patience(const br_cloud *cloud);
 
-/* The storage's clock, as its last reply showed it; until then, this machine's. */
+/* The storage's clock, as its replies have shown it; until then, this machine's. */
 time_t br_cloud_time(const br_cloud *cloud);
-void br_cloud_set_time(br_cloud *cloud, time_t time); /* Ignores a negative one. */
+/* From the storage's reply to a request that was sent at that br_uptime. */
+void br_cloud_learn_time(br_cloud *cloud, const br_http_reply *reply, double sent_at);
+/* From another service's reply, until the storage has told it. */
+void br_cloud_guess_time(br_cloud *cloud, const br_http_reply *reply);
 /* Like br_monotonic, but it also runs while the machine is suspended. */
 double br_uptime(void);

@@ -105,6 +105,7 @@ br_status br_grant_ask(br_grant *grant, br_cloud *cloud, br_http_request request
     request.body_limit = FILE_LIMIT;
     br_http_reply reply = {0};
     br_status status = br_cloud_http(cloud, request, &reply, err);
+    br_cloud_guess_time(cloud, &reply);
     if (status == BR_OK)
         status = reply.status == 200 ? keep_text(grant, br_buf_slice(&reply.body), body, err)
                                      : explain_refusal(&reply, err);

@@ -1,10 +1,12 @@
 #include "storage/cloud/document.h"
 
+#include <errno.h>
 #include <expat.h>
 #include <json-c/json.h>
 
 /* Deeper than any reply of a service. */
 enum { PATH_LIMIT = 256 };
+enum { JSON_TRIES = 3 };
 
 typedef struct {
     br_document *document;
@@ -53,6 +55,7 @@ static bool parse_xml(parser *self, br_slice text) {
     XML_SetElementHandler(xml, on_start, on_end);
     XML_SetCharacterDataHandler(xml, on_text);
     bool parsed = XML_Parse(xml, (const char *)text.data, (int)text.size, true) == XML_STATUS_OK;
+    if (XML_GetErrorCode(xml) == XML_ERROR_NO_MEMORY) self->document->strings.failed = true;
     XML_ParserFree(xml);
     return parsed;
 }
@@ -77,7 +80,7 @@ static void flatten(parser *self, json_object *value) {
     }
 }
 
-static bool parse_json(parser *self, br_slice text) {
+static bool parse_json_once(parser *self, br_slice text) {
     json_tokener *tokener = json_tokener_new();
     if (!tokener) return self->document->strings.failed = true;
     json_object *value = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.size);
@@ -87,6 +90,19 @@ static bool parse_json(parser *self, br_slice text) {
     json_object_put(value);
     json_tokener_free(tokener);
     return parsed;
+}
+
+/* json-c leaves out what it has no memory for, which could be a listing's next page. Only errno shows that,
+ * and an allocation that succeeds may set it as well. */
+static bool parse_json(parser *self, br_slice text) {
+    for (int try = 0; try < JSON_TRIES; try++) {
+        br_document_free(self->document);
+        self->path.size = 0;
+        errno = 0;
+        bool parsed = parse_json_once(self, text);
+        if (errno != ENOMEM) return parsed;
+    }
+    return self->document->strings.failed = true;
 }
 
 br_status br_document_parse(br_document *document, br_slice text, br_error *err) {

@@ -141,6 +141,7 @@ static br_status claim_anew(br_lease *self, br_error *err) {
     if (!first && !is_fresh(self)) self->broken = true;
     self->expires = next.expires;
     self->deadline = deadline;
+    if (!self->broken) self->cloud->fence = deadline - self->cloud->lock_lease * lease_share;
     return BR_OK;
 }
 
@@ -222,6 +223,8 @@ br_status br_lease_check(br_lease *lease, br_error *err) {
     if (!lease->broken && look(lease, &seen, err) != BR_OK)
         return br_wrap(err, "check the lock on %s", lease->url);
     if (!seen.ours_is_there || !is_fresh(lease)) lease->broken = true;
+    /* A run that has been told of the loss may still record its failure. */
+    lease->cloud->fenced = !lease->broken;
     if (!lease->broken) return BR_OK;
     return br_fail(
         err, BR_LOCKED,
@@ -252,6 +255,7 @@ void br_lease_release(br_lease *lease) {
     if (!lease) return;
     lease->ending = true;
     br_timer_stop(lease->timer);
+    lease->cloud->fenced = false;
     br_errand_tidy(withdraw, lease);
     free(lease->written.items);
     br_arena_free(&lease->strings);

@@ -44,6 +44,7 @@ static const meaning by_code[] = {
     {"OperationAborted", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
     {"ConditionalRequestConflict", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
     {"InternalError", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
+    {"backendError", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
     {"SlowDown", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
     {"ServiceUnavailable", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},
     {"Throttling", BR_UNAVAILABLE, BR_NO_REMEDY, NULL},

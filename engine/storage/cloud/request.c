@@ -87,25 +87,42 @@ typedef struct {
     br_remedy remedy;
 } outcome;
 
+static bool was_skewed(const br_cloud *cloud, time_t signed_at) {
+    return labs(br_cloud_time(cloud) - signed_at) > SKEW_SECONDS;
+}
+
+/* S3's form, and Google's. */
+static bool is_error(const br_document *body) {
+    return br_document_is(body, "Error") || br_document_get(body, "error/code");
+}
+
 static br_status judge(br_cloud *cloud, br_request *request, time_t signed_at, outcome *out, br_error *err) {
     long code = request->reply.status;
     BR_TRY(br_document_parse(&request->document, br_buf_slice(&request->reply.body), err));
     bool succeeded = code / 100 == 2 || code == request->also_success;
-    if (succeeded && !br_document_is(&request->document, "Error")) {
+    if (succeeded && !is_error(&request->document)) {
         if (!request->expected_root || br_document_is(&request->document, request->expected_root))
             return BR_OK;
         return br_fail(err, BR_UNAVAILABLE, "the reply is not the expected document; check the endpoint");
     }
     br_status status = br_refusal(&request->reply, &request->document, &out->remedy, err);
-    if (code / 100 == 4 && labs(br_cloud_time(cloud) - signed_at) > SKEW_SECONDS) out->remedy = BR_SIGN_AGAIN;
+    if (code / 100 == 4 && was_skewed(cloud, signed_at)) out->remedy = BR_SIGN_AGAIN;
     if (out->remedy == BR_NO_REMEDY && cloud->ops->redirect && cloud->ops->redirect(cloud, request))
         out->remedy = BR_SIGN_AGAIN;
     return status;
 }
 
+/* Tries may go on for longer than a lock lasts, and by then a prune may have come and gone. */
+static br_status check_fence(const br_cloud *cloud, const char *method, br_error *err) {
+    bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    if (reads || !cloud->fenced || br_uptime() < cloud->fence) return BR_OK;
+    return br_fail(err, BR_LOCKED, "the lock was lost while the run was paused or cut off; run it again");
+}
+
 static br_status prepare(br_cloud *cloud, br_request *request, br_attempt *attempt, br_error *err) {
     const br_span *span = request->span;
     BR_TRY(br_credentials_get(&cloud->credentials, cloud, &attempt->credentials, err));
+    BR_TRY(check_fence(cloud, request->method, err));
     BR_TRY(br_parameters_add_all(&attempt->headers, &request->headers, err));
     if (span)
         br_set_header(&attempt->headers, "range",
@@ -127,13 +144,13 @@ static br_status send_attempt(br_cloud *cloud, br_request *request, const br_att
                             .body = request->body,
                             .sink = span ? &sink.base : NULL};
     if (cloud->hopeless) http.stall_timeout = BR_MIN(cloud->stall_timeout, HOPELESS_STALL_SECONDS);
+    double sent_at = br_uptime();
     br_status status = br_cloud_http(cloud, http, &request->reply, err);
     if (status == BR_UNAVAILABLE && span && span->received == span->size) return BR_OK;
     BR_TRY(status);
     cloud->reached = out->answered = true;
     long code = request->reply.status;
-    if (code < 500)
-        br_cloud_set_time(cloud, br_wire_parse_time(br_parameter(&request->reply.headers, "date")));
+    if (code < 500) br_cloud_learn_time(cloud, &request->reply, sent_at);
     if (span && code / 100 == 2) return judge_span(request, sink.started, err);
     if (span && code == 416 && span->offset + span->received == 0) return BR_OK; /* An empty object. */
     return judge(cloud, request, attempt->time, out, err);
@@ -142,7 +159,10 @@ static br_status send_attempt(br_cloud *cloud, br_request *request, const br_att
 static br_status try_once(br_cloud *cloud, br_request *request, outcome *out, br_error *err) {
     br_attempt attempt = {0};
     br_http_reply_free(&request->reply);
+    time_t began = br_cloud_time(cloud);
     br_status status = prepare(cloud, request, &attempt, err);
+    /* A request for credentials is dated too. */
+    if (status == BR_DENIED && was_skewed(cloud, began)) out->remedy = BR_SIGN_AGAIN;
     if (status == BR_OK) status = send_attempt(cloud, request, &attempt, out, err);
     br_attempt_free(&attempt);
     return status;

@@ -144,7 +144,8 @@ static br_status upload_commit(br_upload *upload, br_error *err) {
     cloud_upload *self = (cloud_upload *)upload;
     if (self->failure.status != BR_OK) return report(self, err);
     br_status status = self->failure.status = send_rest(self, &self->failure);
-    if (status == BR_EXISTS || status == BR_NOT_FOUND || status == BR_DENIED || status == BR_IO)
+    if (status == BR_EXISTS || status == BR_NOT_FOUND || status == BR_DENIED || status == BR_IO ||
+        status == BR_LOCKED)
         status = settle_refusal(self, &self->failure);
     self->committed = status == BR_OK;
     return self->committed ? BR_OK : report(self, err);

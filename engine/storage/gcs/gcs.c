@@ -160,6 +160,8 @@ static br_status send_chunk(br_cloud *cloud, const br_new_object *object, const 
         *stored = end;
         if (!part->last)
             status = br_fail(err, BR_UNSUPPORTED, "the server ended the upload before its last part");
+        else if (!br_document_is(&request.document, BR_JSON_ROOT))
+            status = br_fail(err, BR_IO, "the reply to the last part does not describe an object");
     }
     br_request_close(&request);
     return status;

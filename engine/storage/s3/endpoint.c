@@ -101,7 +101,7 @@ bool br_s3_redirect(br_cloud *cloud, const br_request *request) {
     const char *region = br_either(br_parameter(&request->reply.headers, "x-amz-bucket-region"),
                                    br_document_get(&request->document, "Region"));
     /* Another request may have set it already, so there is no telling whether this one had it. */
-    return (status == 301 || status == 400) && region && set_region(cloud, region) &&
+    return (status == 301 || status == 307 || status == 400) && region && set_region(cloud, region) &&
            strcmp(region, br_setting(cloud, "region")) != 0;
 }
 

@@ -9,7 +9,8 @@ local proxy = {}
 ---@field match? string a Python expression, searched for in "METHOD /path?query"
 ---@field after? integer how many matching requests to leave alone first
 ---@field times? integer for how many it then holds; by default all
----@field fault? "drop"|"lose"|"stall"|"truncate" closes before forwarding, or after; never answers; sends half
+---@field fault? "drop"|"lose"|"stall"|"truncate"|"slow" closes before forwarding, or after; never answers; sends half;
+---sends the body four seconds after the headers
 ---@field status? integer answers by itself, with `body` and `headers`
 ---@field body? string
 ---@field headers? table<string, string>

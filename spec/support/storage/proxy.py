@@ -11,6 +11,7 @@ import serving
 
 RANDOM_FAULTS = ["drop", "lose", "stall", "truncate", 500, 503, 429]
 LONGEST_LOGGED_BODY = 4096
+SLOW_SECONDS = 4
 
 
 class Plan:
@@ -80,6 +81,8 @@ class Proxy(serving.Handler):
         if response.getheader("Content-Length") is None:
             self.send_header("Content-Length", len(body))
         self.end_headers()
+        if fault == "slow":
+            time.sleep(SLOW_SECONDS)
         self.wfile.write(body[:len(body) // 2] if fault == "truncate" else body)
 
 
