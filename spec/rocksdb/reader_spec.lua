@@ -11,6 +11,7 @@ describe("the RocksDB reader", function()
   cases.merges(rocks.tools.system)
   cases.refusals(rocks.tools.system)
   cases.places(rocks.tools.system)
+  cases.ingests(rocks.tools.system)
 
   it("refuses the stacked BlobDB, whose values lie outside the MANIFEST", function()
     local dir = fixtures.copy(fixtures.tiny())

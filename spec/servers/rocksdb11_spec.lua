@@ -9,6 +9,7 @@ describe("a database of RocksDB 11", function()
   cases.merges(tool)
   cases.refusals(tool)
   cases.places(tool)
+  cases.ingests(tool)
 
   it("gives the values of timed puts, from the log and from tables", function()
     local options = { tool = tool, preclude_last_level_data_seconds = 3600 }

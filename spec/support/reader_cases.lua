@@ -168,4 +168,20 @@ function cases.survives_busy_writer(options, count)
   end
 end
 
+---@param tool string
+function cases.ingests(tool)
+  for _, codec in ipairs({ "zstd", "lz4", "snappy", "none" }) do
+    it("can be made by ingesting a backup's tables, under " .. codec, function()
+      local tables = fixtures.tables((fixtures.backup({ cf = "default", compression = codec, file_size = "4KiB" })))
+      local dir = cases.written({ tool = tool }, function(db)
+        for _, path in ipairs(tables) do db:ingest_file(path) end
+      end)
+      local expected = rocks.dump(fixtures.shop())[1].pairs
+      for _, pair in ipairs(expected) do pair[1] = "z" .. pair[1] end
+      assert.is_true(#tables > 1)
+      assert.same(expected, rocks.dump(dir, { tool = tool })[1].pairs)
+    end)
+  end
+end
+
 return cases

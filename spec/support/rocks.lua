@@ -154,6 +154,9 @@ end
 ---@param fill fun(batch: spec.rocks.Batch)
 function Database:ingest(fill) apply(self, fill, "ingest") end
 
+---Moves a table that something else wrote into the default family.
+function Database:ingest_file(path) step(self, "ingest_file", path) end
+
 ---Prepares a transaction of puts, merges and deletes. It stays undecided until `commit` or `rollback`.
 ---@param name string
 ---@param fill fun(batch: spec.rocks.Batch)

@@ -84,16 +84,20 @@ static void write_table(const change_list *changes, const family *target, const 
     rocksdb_envoptions_destroy(defaults);
 }
 
-void changes_ingest(change_list *changes, database *db) {
-    if (changes->count == 0) fail("nothing to ingest");
-    const family *target = database_family(db, changes->items[0].family_name.data);
-    char *path = must_format("%s/external-table", db->settings.directory);
-    write_table(changes, target, path);
+void ingest_table(database *db, const char *family_name, const char *path) {
     rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
     rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
-    const char *paths[] = {path};
-    MUST(rocksdb_ingest_external_file_cf, database_plain(db), target->handle, paths, 1, options);
+    MUST(rocksdb_ingest_external_file_cf, database_plain(db), database_family(db, family_name)->handle, &path,
+         1, options);
     rocksdb_ingestexternalfileoptions_destroy(options);
+}
+
+void changes_ingest(change_list *changes, database *db) {
+    if (changes->count == 0) fail("nothing to ingest");
+    const char *family_name = changes->items[0].family_name.data;
+    char *path = must_format("%s/external-table", db->settings.directory);
+    write_table(changes, database_family(db, family_name), path);
+    ingest_table(db, family_name, path);
     free(path);
     clear(changes);
 }

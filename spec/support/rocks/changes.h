@@ -28,6 +28,9 @@ void changes_stage(change_list *changes, change staged);
 /* As one atomic batch. */
 void changes_write(change_list *changes, database *db, bool logged);
 
+/* Moves an existing table into the database. */
+void ingest_table(database *db, const char *family_name, const char *path);
+
 /* As one external table: of one family, with the keys of puts, merges and deletes ascending. */
 void changes_ingest(change_list *changes, database *db);
 

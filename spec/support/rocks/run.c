@@ -41,6 +41,10 @@ static void step_ingest(script *self, const bytes *arguments) {
     changes_ingest(&self->staged, self->db);
 }
 
+static void step_ingest_file(script *self, const bytes *arguments) {
+    ingest_table(self->db, "default", arguments[0].data);
+}
+
 static void step_prepare(script *self, const bytes *arguments) {
     transaction_prepare(self->db, arguments[0].data, &self->staged);
 }
@@ -144,6 +148,7 @@ static const struct {
     {"write_unlogged", 0, step_write_unlogged},
     {"write_encoded", 1, step_write_encoded}, /* batch */
     {"ingest", 0, step_ingest},
+    {"ingest_file", 1, step_ingest_file},
     {"prepare", 1, step_prepare},             /* transaction */
     {"commit", 1, step_commit},               /* transaction */
     {"rollback", 1, step_rollback},           /* transaction */
