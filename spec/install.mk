@@ -21,11 +21,8 @@ ZSH_FOLDER ?= $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 GENERATED_PAGES = man:man/man1/brlua.1 bash:bash-completion/completions/brlua zsh:zsh/$(ZSH_FOLDER)/_brlua \
 	fish:fish/vendor_completions.d/brlua.fish
 
-$(BUILD)/pages/%: $(BUILD)/brlua $(wildcard policies/*.lua)
-	@mkdir -p $(@D)
-	@$< generate $* > $@
-
-install: $(BUILD)/brlua $(addprefix $(BUILD)/pages/,man bash zsh fish)
+# This writes nothing under build/, where files made under sudo could not be removed by the user.
+install: $(BUILD)/brlua
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/brlua"
 	@rm -rf "$(SHARE)/brlua/lua"
 	@for file in policies/*.lua $$(find lua -name '*.lua'); do \
@@ -33,7 +30,8 @@ install: $(BUILD)/brlua $(addprefix $(BUILD)/pages/,man bash zsh fish)
 	@for file in $(wildcard *.md) $$(find docs examples -type f); do \
 		install -D -m 644 "$$file" "$(SHARE)/doc/brlua/$$file" || exit; done
 	@for page in $(GENERATED_PAGES); do \
-		install -D -m 644 "$(BUILD)/pages/$${page%%:*}" "$(SHARE)/$${page#*:}" || exit; done
+		text=$$($< generate "$${page%%:*}") && \
+		printf '%s\n' "$$text" | install -D -m 644 /dev/stdin "$(SHARE)/$${page#*:}" || exit; done
 
 uninstall:
 	rm -rf "$(DESTDIR)$(PREFIX)/bin/brlua" "$(SHARE)/brlua" "$(SHARE)/doc/brlua"

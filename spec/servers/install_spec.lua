@@ -47,7 +47,10 @@ describe("an installation runs a policy with the checkout gone", function()
     if not shell.exists(".git") then return pending("this tree is not a git repository") end
     local clone, prefix = fixtures.path(), shell.scratch()
     shell.output({ "git", "clone", "--quiet", ".", clone })
+    make(clone)
+    local built = shell.fingerprint(clone)
     make(clone, "install", "PREFIX=" .. prefix)
+    assert.equal(built, shell.fingerprint(clone), "under sudo, this would leave files of root's in the checkout")
     shell.remove(clone)
     runs_policies(prefix)
     for _, file in ipairs({ "man/man1/brlua.1", "bash-completion/completions/brlua", "zsh/site-functions/_brlua",
