@@ -1,11 +1,11 @@
 #include "base/cipher.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 enum { AES_BLOCK = 16 };
 
@@ -16,8 +16,7 @@ br_iv br_iv_of(br_slice bytes) {
 }
 
 br_status br_iv_new(br_iv *out, br_error *err) {
-    if (getrandom(out->bytes, sizeof out->bytes, 0) == sizeof out->bytes) return BR_OK;
-    return br_fail_errno(err, "get random bytes");
+    return br_random_fill(out->bytes, sizeof out->bytes, err);
 }
 
 /* The IV is the first counter block, and counts as one big-endian number. */

@@ -30,5 +30,22 @@ static inline void *br_list_make_room(void *items, size_t count, size_t *capacit
 #define BR_SORT(list, compare)                                                                               \
     ((list)->count > 1 ? qsort((list)->items, (list)->count, sizeof *(list)->items, compare) : (void)0)
 
+/* How many leading items precede `key`, by bisection. All that do must come before all that do not. */
+static inline size_t br_count_preceding(const void *items, size_t count, size_t item_size, const void *key,
+                                        bool (*precedes)(const void *item, const void *key)) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (precedes((const char *)items + middle * item_size, key))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+#define BR_COUNT_PRECEDING(list, key, precedes)                                                              \
+    br_count_preceding((list)->items, (list)->count, sizeof *(list)->items, key, precedes)
+
 /* -1, 0 or 1, for comparison functions over numbers. */
 #define BR_ORDER(a, b) (((a) > (b)) - ((a) < (b)))

@@ -97,24 +97,16 @@ static void serve(loop *self) {
     pthread_mutex_unlock(&self->mutex);
 }
 
-/* Workers start with signals blocked, so that their system calls are never interrupted. */
+/* Fewer than are wanted will do. */
 static unsigned start_workers(loop *self, pthread_t *threads, size_t wanted) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    br_error refusal;
+    br_error_set(&refusal, BR_ARGUMENT, "there must be at least one worker");
     pthread_mutex_lock(&self->mutex);
-    int refusal = 0;
-    while (self->working < wanted &&
-           (refusal = pthread_create(&threads[self->working], NULL, work, self)) == 0)
+    while (self->working < wanted && br_thread_start(&threads[self->working], work, self, &refusal) == BR_OK)
         self->working++;
     unsigned started = self->working;
     pthread_mutex_unlock(&self->mutex);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started == 0) {
-        errno = refusal;
-        br_error_set_errno(self->first_error, "start a worker thread");
-        self->failed = true;
-    }
+    if (started == 0) record_failure(self, &refusal);
     return started;
 }
 

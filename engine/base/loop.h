@@ -37,7 +37,7 @@ void br_loop_unshield(void);
 /* `tick` is called on the main thread about ten times a second during br_loop_run. */
 void br_loop_set_tick(void (*tick)(void));
 
-/* Starts a thread outside the loop, with signals blocked. */
+/* Starts a thread with signals blocked, so that its system calls are never interrupted. */
 BR_MUST_USE br_status br_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, br_error *err);
 
 /* The cores that this process may use. */

@@ -1,5 +1,7 @@
 #include "base/range.h"
 
+#include "base/list.h"
+
 br_range br_prefix_range(br_arena *arena, br_slice prefix) {
     size_t size = prefix.size;
     while (size && prefix.data[size - 1] == 0xff) size--;
@@ -30,16 +32,16 @@ br_range br_range_move(br_arena *arena, br_range range, br_slice old_prefix, br_
     return (br_range){move_key(arena, range.from, old_prefix.size, new_prefix), end};
 }
 
+int br_compare_starts(const void *a, const void *b) {
+    return br_compare(((const br_range *)a)->from, ((const br_range *)b)->from);
+}
+
+static bool ends_by(const void *range, const void *key) {
+    return !br_before_end(*(const br_slice *)key, ((const br_range *)range)->to);
+}
+
 size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key) {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (br_before_end(key, ranges[middle].to))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return br_count_preceding(ranges, count, sizeof *ranges, &key, ends_by);
 }
 
 bool br_ranges_cover(const br_range *ranges, size_t count, br_range inner) {

@@ -55,6 +55,8 @@ br_range br_prefix_range(br_arena *arena, br_slice prefix);
 /* The part of a range that starts with `old_prefix`, once `new_prefix` has taken its place. */
 br_range br_range_move(br_arena *arena, br_range range, br_slice old_prefix, br_slice new_prefix);
 
+/* For BR_SORT: orders ranges by where they start. */
+int br_compare_starts(const void *a, const void *b);
 /* The index of the first range that ends after `key`, or `count`. They must be in order and not overlap. */
 size_t br_ranges_seek(const br_range *ranges, size_t count, br_slice key);
 /* Whether one of them holds all of `inner`. */

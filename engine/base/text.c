@@ -2,6 +2,9 @@
 
 #include "base/secret.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 static const char digits[] = "0123456789abcdef";
 
 void br_hex(br_slice bytes, char *out) {
@@ -25,6 +28,11 @@ bool br_append_unhex(br_buf *out, const char *hex) {
         br_buf_put(out,
                    (uint8_t)((strchr(digits, hex[0]) - digits) * 16 + (strchr(digits, hex[1]) - digits)));
     return true;
+}
+
+int br_percent_escape(br_slice text) {
+    if (text.size < 3 || text.data[0] != '%' || !isxdigit(text.data[1]) || !isxdigit(text.data[2])) return -1;
+    return (int)strtol((char[]){(char)text.data[1], (char)text.data[2], '\0'}, NULL, 16);
 }
 
 size_t br_utf8_length(br_slice bytes) {

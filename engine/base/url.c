@@ -7,18 +7,19 @@
 #include <strings.h>
 #include <unistd.h>
 
-static bool is_escape(const char *at) {
-    return at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+static int escape_at(const char *at) {
+    return br_percent_escape((br_slice){(const uint8_t *)at, strnlen(at, 3)});
 }
 
 static br_status decode_escapes(char *text, br_error *err) {
     char *out = text;
     for (const char *at = text; *at; out++) {
-        if (!is_escape(at)) {
+        int byte = escape_at(at);
+        if (byte < 0) {
             *out = *at++;
             continue;
         }
-        *out = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+        *out = (char)byte;
         if (*out == '\0') return br_fail(err, BR_ARGUMENT, "a URL cannot hold %%00");
         at += 3;
     }
@@ -48,7 +49,7 @@ static void spell(br_url *url) {
     if (*url->host && strcmp(url->path.text, "/") == 0) return;
     for (const char *at = url->path.text; *at;) {
         size_t length = br_utf8_length((br_slice){(const uint8_t *)at, strnlen(at, 4)});
-        if (length == 0 || (unsigned char)*at < ' ' || is_escape(at) || *at == '?') {
+        if (length == 0 || (unsigned char)*at < ' ' || escape_at(at) >= 0 || *at == '?') {
             out += sprintf(out, "%%%02X", (unsigned char)*at++);
         } else {
             out = mempcpy(out, at, length);

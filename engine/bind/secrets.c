@@ -1,16 +1,10 @@
 /* Masking, signing and encoding of secrets. */
+#include "base/random.h"
 #include "base/secret.h"
 #include "bind/tools.h"
 
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <openssl/rand.h>
-
-static int raise_failure(lua_State *L, const char *what) {
-    br_error err;
-    br_error_set(&err, BR_UNSUPPORTED, "OpenSSL cannot %s", what);
-    return br_raise(L, &err);
-}
 
 static int remember_secret(lua_State *L) {
     br_error err;
@@ -43,15 +37,19 @@ static int hmac(lua_State *L) {
     br_slice key = check_short_bytes(L, 2), data = br_check_bytes(L, 3);
     uint8_t mac[EVP_MAX_MD_SIZE];
     unsigned size;
-    if (!hash || !HMAC(hash, key.data, (int)key.size, data.data, data.size, mac, &size))
-        return raise_failure(L, "compute that HMAC");
+    if (!hash || !HMAC(hash, key.data, (int)key.size, data.data, data.size, mac, &size)) {
+        br_error err;
+        br_error_set(&err, BR_UNSUPPORTED, "OpenSSL cannot compute that HMAC");
+        return br_raise(L, &err);
+    }
     br_push_bytes(L, (br_slice){mac, size});
     return 1;
 }
 
 static int random_bytes(lua_State *L) {
     uint8_t bytes[16];
-    if (RAND_bytes(bytes, sizeof bytes) != 1) return raise_failure(L, "give random bytes");
+    br_error err;
+    if (br_random_fill(bytes, sizeof bytes, &err) != BR_OK) return br_raise(L, &err);
     br_push_bytes(L, (br_slice){bytes, sizeof bytes});
     return 1;
 }

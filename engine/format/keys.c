@@ -62,7 +62,7 @@ bool br_decode_write_record(br_slice stored, br_write_record *out) {
             out->is_inline = true;
             out->value = br_take(&in, br_take8(&in));
         } else if (tag == 'F') {
-            out->gc_fence = br_take_big64(&in);
+            br_take_big64(&in); /* The GC fence, which the store heeded when it wrote the file. */
         } else if (tag != 'R') {
             break;
         }
@@ -84,12 +84,4 @@ bool br_decode_raw_value(Backup__ApiVersion api, br_slice stored, br_raw_value *
     out->value.size -= sizeof out->expiry;
     out->expiry = __builtin_bswap64(br_load64(stored.data + out->value.size));
     return true;
-}
-
-void br_put_raw_value(br_buf *out, Backup__ApiVersion api, br_raw_value raw) {
-    br_buf_append(out, raw.value);
-    if (api == BACKUP__API_VERSION__V1TTL) br_put_big64(out, raw.expiry);
-    if (api != BACKUP__API_VERSION__V2) return;
-    if (raw.expiry) br_put_big64(out, raw.expiry);
-    br_buf_put(out, (uint8_t)((raw.expiry ? RAW_HAS_EXPIRY : 0) | (raw.deleted ? RAW_DELETED : 0)));
 }

@@ -34,9 +34,8 @@ typedef enum {
 typedef struct {
     br_write_type type;
     uint64_t start_ts;
-    bool is_inline;    /* If not, a put's value is in the "default" file, under `start_ts`. */
-    br_slice value;    /* Borrowed from the record. */
-    uint64_t gc_fence; /* If not 0, the record is void for readers from this timestamp on. */
+    bool is_inline; /* If not, a put's value is in the "default" file, under `start_ts`. */
+    br_slice value; /* Borrowed from the record. */
 } br_write_record;
 
 bool br_decode_write_record(br_slice stored, br_write_record *out);
@@ -48,5 +47,3 @@ typedef struct {
 } br_raw_value;
 
 bool br_decode_raw_value(Backup__ApiVersion api, br_slice stored, br_raw_value *out);
-/* What the API cannot express is left out: V1 has no expiry, and only V2 marks deletions. */
-void br_put_raw_value(br_buf *out, Backup__ApiVersion api, br_raw_value raw);

@@ -11,10 +11,6 @@ typedef struct {
     br_exported exported;
 } exporting;
 
-static int compare_ranges(const void *a, const void *b) {
-    return br_compare(((const br_range *)a)->from, ((const br_range *)b)->from);
-}
-
 static br_status gather_ranges(exporting *self, const br_scan *scans, size_t count, br_error *err) {
     const br_family *family = &self->backup->source->families.items[self->request.family];
     for (const br_scan *scan = scans; scan < scans + count; scan++) {
@@ -25,7 +21,7 @@ static br_status gather_ranges(exporting *self, const br_scan *scans, size_t cou
             if (!BR_PUSH(&self->ranges, range)) return br_fail_memory(err);
         }
     }
-    BR_SORT(&self->ranges, compare_ranges);
+    BR_SORT(&self->ranges, br_compare_starts);
     self->request.ranges = self->ranges.items;
     self->request.range_count = self->ranges.count;
     return BR_OK;

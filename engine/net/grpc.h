@@ -13,7 +13,6 @@ typedef enum {
     BR_GRPC_NO_STATUS = -1, /* Ours: the server gave no verdict, so it may or may not have acted. */
     BR_GRPC_OK = 0,
     BR_GRPC_INVALID_ARGUMENT = 3,
-    BR_GRPC_DEADLINE_EXCEEDED = 4,
     BR_GRPC_NOT_FOUND = 5,
     BR_GRPC_ALREADY_EXISTS = 6,
     BR_GRPC_PERMISSION_DENIED = 7,
@@ -21,7 +20,6 @@ typedef enum {
     BR_GRPC_FAILED_PRECONDITION = 9,
     BR_GRPC_OUT_OF_RANGE = 11,
     BR_GRPC_UNIMPLEMENTED = 12,
-    BR_GRPC_UNAVAILABLE = 14,
     BR_GRPC_DATA_LOSS = 15,
     BR_GRPC_UNAUTHENTICATED = 16,
 } br_grpc_code;

@@ -1,6 +1,7 @@
 #include "net/grpc_exchange.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -34,12 +35,11 @@ static int parse_code(br_slice digits) {
 static void keep_text(br_grpc_exchange *self, br_slice escaped) {
     size_t size = 0;
     for (size_t at = 0; at < escaped.size && size + 1 < sizeof self->text; at++) {
-        const uint8_t *here = escaped.data + at;
-        long byte = *here;
-        if (byte == '%' && escaped.size - at > 2 && isxdigit(here[1]) && isxdigit(here[2])) {
-            byte = strtol((char[]){(char)here[1], (char)here[2], '\0'}, NULL, 16);
+        int byte = br_percent_escape((br_slice){escaped.data + at, escaped.size - at});
+        if (byte < 0)
+            byte = escaped.data[at];
+        else
             at += 2;
-        }
         self->text[size++] = (char)(byte >= ' ' && byte <= '~' ? byte : '?');
     }
     self->text[size] = '\0';

@@ -37,17 +37,13 @@ static br_status overlap(const br_catalogue_family *family, br_range a, br_range
         shared.to.size ? br_quote(shared.to).text : "the end");
 }
 
+static bool starts_by(const void *range, const void *key) {
+    return br_compare(((const br_range *)range)->from, *(const br_slice *)key) <= 0;
+}
+
 /* How many of the family's ranges start at or before `key`. */
 static size_t ranges_up_to(const br_catalogue_family *family, br_slice key) {
-    size_t low = 0, high = family->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (br_compare(family->ranges.items[middle].from, key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BR_COUNT_PRECEDING(&family->ranges, &key, starts_by);
 }
 
 static void join_if_touching(br_catalogue_family *family, size_t first) {

@@ -1,18 +1,18 @@
 #include "repo/names.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 static const char id_shape[] = "99999999T999999Z-ffffff";
 
 br_status br_id_new(time_t now, br_id *out, br_error *err) {
     uint8_t random[3];
-    if (getrandom(random, sizeof random, 0) != sizeof random) return br_fail_errno(err, "get random bytes");
+    BR_TRY(br_random_fill(random, sizeof random, err));
     struct tm utc;
     size_t size =
         strftime(out->text, sizeof out->text - 2 * sizeof random, "%Y%m%dT%H%M%SZ-", gmtime_r(&now, &utc));

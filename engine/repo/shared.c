@@ -99,16 +99,12 @@ static br_status read_descriptor(br_repository *repository, br_hashed_object *ob
     return status == BR_CORRUPT || status == BR_NOT_FOUND ? BR_OK : status;
 }
 
+static bool is_named_before(const void *object, const void *name) {
+    return strcmp(((const br_object *)object)->name, name) < 0;
+}
+
 static size_t first_from(const br_listing *listing, const char *name) {
-    size_t low = 0, high = listing->list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(listing->list.items[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BR_COUNT_PRECEDING(&listing->list, name, is_named_before);
 }
 
 static br_status find_object(const br_shared_files *files, const hex_digest *tag, uint64_t size,

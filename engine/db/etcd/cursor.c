@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/loop.h"
 
-#include <signal.h>
-
 enum { KNOWN_LEASES = 1021, PAGES_BEFORE_READING_AHEAD = 2 };
 #define CHECK_SECONDS 0.05
 
@@ -35,11 +33,8 @@ static void *read_ahead(void *context) {
 
 /* Where no thread can be had, the page is read when it is due. */
 static void start_helper(cursor *self) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    self->is_helped = pthread_create(&self->helper, NULL, read_ahead, self) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    br_error ignored;
+    self->is_helped = br_thread_start(&self->helper, read_ahead, self, &ignored) == BR_OK;
 }
 
 static br_status await_helper(cursor *self, br_error *err) {

@@ -2,7 +2,6 @@
 
 #include "base/bytes.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -31,9 +30,12 @@ br_status br_crew_run(br_task task, void *context, size_t count, size_t threads,
     crew self = {.task = task, .context = context, .count = count, .first_error = err};
     pthread_t members[MOST_THREADS];
     size_t wanted = BR_MIN(BR_MIN(count, threads), BR_COUNT(members)), started = 0;
-    while (started < wanted && (errno = pthread_create(&members[started], NULL, serve, &self)) == 0)
-        started++;
-    if (wanted && !started) return br_fail_errno(err, "start a thread");
+    br_error refusal;
+    while (started < wanted && br_thread_start(&members[started], serve, &self, &refusal) == BR_OK) started++;
+    if (wanted && !started) {
+        *err = refusal;
+        return br_error_status(err);
+    }
     while (started) pthread_join(members[--started], NULL);
     return self.failed ? br_error_status(err) : BR_OK;
 }

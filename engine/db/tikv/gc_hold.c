@@ -1,10 +1,10 @@
 #include "db/tikv/gc_hold.h"
 
+#include "base/random.h"
 #include "base/text.h"
 #include "base/timer.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 
 #define SERVICE_PREFIX "brlua-"
 enum { RANDOM_BYTES = 12 };
@@ -52,7 +52,7 @@ br_status br_gc_hold_take(br_cluster *cluster, uint64_t timestamp, int64_t secon
                           br_error *err) {
     *out = NULL;
     uint8_t random[RANDOM_BYTES];
-    if (getrandom(random, sizeof random, 0) != sizeof random) return br_fail_errno(err, "get random bytes");
+    BR_TRY(br_random_fill(random, sizeof random, err));
     br_gc_hold *hold = malloc(sizeof *hold);
     if (!hold) return br_fail_memory(err);
     *hold = (br_gc_hold){cluster, timestamp, seconds, SERVICE_PREFIX, NULL};

@@ -134,10 +134,6 @@ static int compare_counters(const void *left, const void *right) {
     return a->table == b->table ? BR_ORDER(a->kind, b->kind) : BR_ORDER(a->table, b->table);
 }
 
-static int compare_ranges(const void *a, const void *b) {
-    return br_compare(((const br_range *)a)->from, ((const br_range *)b)->from);
-}
-
 /* A table that has moved may keep a counter under its old database, so the largest of any counts. */
 static int64_t find_counter(const reader *self, int64_t table, br_counter_kind kind) {
     const counter wanted = {table, kind, 0}, *all = self->counters.items;
@@ -196,7 +192,7 @@ static br_status order_ranges(br_tidb_schema *schema, br_error *err) {
     for (size_t i = 0; added && i < schema->table_ranges.count; i++)
         added = BR_PUSH(all, schema->table_ranges.items[i]);
     if (!added) return br_fail_memory(err);
-    BR_SORT(all, compare_ranges);
+    BR_SORT(all, br_compare_starts);
     for (size_t i = 1; i < all->count; i++)
         if (br_ranges_overlap(all->items[i - 1], all->items[i]))
             return br_fail(err, BR_CORRUPT, "TiDB's schema gives the keys from %s to two tables or indexes",

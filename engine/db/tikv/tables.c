@@ -133,17 +133,15 @@ static br_status add_entry(description *self, const br_tidb_database *database, 
     return record(self, database->json, &entry->db, err);
 }
 
+static bool starts_before(const void *file, const void *key) {
+    return br_compare(((const br_data_file *)file)->range.from, *(const br_slice *)key) < 0;
+}
+
 static void add_files(const br_export_contents *contents, br_range range, br_totals *totals) {
-    size_t low = 0;
-    for (size_t high = contents->file_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (br_compare(contents->files[middle].range.from, range.from) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < contents->file_count && br_range_holds(range, contents->files[low].range.from); low++)
-        br_totals_add(totals, contents->files[low].totals);
+    const br_data_file *files = contents->files;
+    size_t at = br_count_preceding(files, contents->file_count, sizeof *files, &range.from, starts_before);
+    for (; at < contents->file_count && br_range_holds(range, files[at].range.from); at++)
+        br_totals_add(totals, files[at].totals);
 }
 
 static br_status add_table(description *self, const br_tidb_table *table, json_object *facts, br_error *err) {
