@@ -43,13 +43,4 @@ function access.of(url, checked)
   }
 end
 
----Only those of the options that belong to `access.schema`.
----@param checked table
----@return table
-function access.among(checked)
-  local own = {}
-  for name in pairs(access.schema) do own[name] = checked[name] end
-  return own
-end
-
 return access

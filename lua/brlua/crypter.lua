@@ -60,7 +60,7 @@ end
 ---@return string? key its bytes
 function crypter.key(checked)
   if not checked or checked.method == "plaintext" then return nil end
-  local hex = checked.key and checked.key:match("^%s*(.-)%s*$") or read_key_file(checked.key_file)
+  local hex = checked.key and text.trim(checked.key) or read_key_file(checked.key_file)
   local origin = checked.key and "crypter.key" or "the key file " .. text.quote(checked.key_file)
   local wanted = DIGITS[checked.method] or (#hex == 32 or #hex == 48) and #hex or 64
   if hex:find("%X") or #hex ~= wanted then

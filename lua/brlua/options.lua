@@ -104,6 +104,16 @@ function options.join(...)
   return joined
 end
 
+---Those of the given options that a schema knows.
+---@param given table
+---@param schema brlua.Schema
+---@return table
+function options.among(given, schema)
+  local own = {}
+  for name in pairs(schema) do own[name] = given[name] end
+  return own
+end
+
 ---@param name string what to call the value in an error
 ---@param value any
 ---@param rule brlua.Rule

@@ -70,9 +70,9 @@ end)
 ---@param checked table
 ---@return brlua.Repo
 function repository.named_in(checked)
-  local repo = checked.repo
-  if type(repo) == "string" then return repository.open(repo, access.among(checked)) end
-  return repository.open(repo.given, options.join(repo.options, access.among(checked)))
+  local repo, reaching = checked.repo, options.among(checked, access.schema)
+  if type(repo) == "string" then return repository.open(repo, reaching) end
+  return repository.open(repo.given, options.join(repo.options, reaching))
 end
 
 ---Internal.

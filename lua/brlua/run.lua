@@ -1,6 +1,7 @@
--- One process's run: its results, its exit code, and the one place where it ends.
+-- One process's run: its results, its clean-up, and the one place where it ends.
 local console = require("brlua.console")
 local errors = require("brlua.errors")
+local exit_code = require("brlua.exit_code")
 local hooks = require("brlua.hooks")
 local json = require("brlua.json")
 local log = require("brlua.log")
@@ -22,16 +23,7 @@ local time = require("brlua.tools.time")
 ---@field error? { kind: string, message: string } why the exit code is not 0
 ---@field results brlua.Result[] oldest first
 
----@class brlua.Outcome
----@field json string the result
----@field operation string
----@field attempt string the same for each try of one thing
----@field steps string how far it got; a try that makes it good starts with the same
----@field error? brlua.Error
-
 local run = { job = "brlua", command = "brlua" }
-
-local EXIT = { failed = 1, usage = 2, trouble = 3, damaged = 4, locked = 5, signal = 128, pipe = 141 }
 
 ---@type brlua.Outcome[]
 local outcomes = {}
@@ -69,67 +61,11 @@ function run.limit(timeout, grace_period)
   native.set_deadline(timeout or 0)
 end
 
----@param failed brlua.Outcome
----@param later brlua.Outcome[] the successes of the same attempt
-local function is_made_good(failed, later)
-  for _, success in ipairs(later) do
-    if success.steps:sub(1, #failed.steps) == failed.steps then return true end
-  end
-  return false
-end
-
----The errors that count: each failure not made good by a later try, and whatever ended the policy.
----@return brlua.Error[]
-local function standing_errors()
-  local standing, successes = { fatal }, {}
-  for index = #outcomes, 1, -1 do
-    local outcome = outcomes[index]
-    local later = successes[outcome.attempt] or {}
-    successes[outcome.attempt] = later
-    if not outcome.error then
-      table.insert(later, outcome)
-    elseif not is_made_good(outcome, later) then
-      table.insert(standing, fatal and 2 or 1, outcome.error)
-    end
-  end
-  return standing
-end
-
----Whether `err` is that of a prune which followed other work. That work stands, so it is only trouble.
----@param err brlua.Error
-local function is_aftermath(err)
-  local of_prune, other_work = false, false
-  for _, outcome in ipairs(outcomes) do
-    local same = outcome.error ~= nil and outcome.error.message == err.message
-    if outcome.operation == "prune" then
-      of_prune = of_prune or same
-    elseif same then
-      return false
-    else
-      other_work = true
-    end
-  end
-  return of_prune and other_work and err.kind ~= "timeout"
-end
-
 ---@return integer code
 ---@return brlua.Error? cause
 local function verdict()
-  if signal then return EXIT.signal + signal, stopped end
-  local standing = standing_errors()
-  for _, kind in ipairs({ "damaged", "locked", "usage", "pipe" }) do
-    for _, err in ipairs(standing) do
-      if err.kind == kind then return EXIT[kind], err end
-    end
-  end
-  for _, err in ipairs(standing) do
-    if not is_aftermath(err) then return EXIT.failed, err end
-  end
-  if requested_code and requested_code ~= 0 then
-    return requested_code, errors.new("script", "the policy called os.exit(%d)", requested_code)
-  end
-  local trouble = standing[1] or hooks.trouble
-  return trouble and EXIT.trouble or 0, trouble
+  if signal then return exit_code.SIGNAL + signal, stopped end
+  return exit_code.of({ outcomes = outcomes, fatal = fatal, requested = requested_code, trouble = hooks.trouble })
 end
 
 ---The run as it is at its start.
@@ -205,7 +141,7 @@ local function exit(code)
   if not native.cancellation() then
     requested_code = (requested_code or 0) ~= 0 and requested_code
       or number and number >= 0 and number <= 255 and number
-      or EXIT.failed
+      or exit_code.FAILED
     native.cancel()
   end
   error(native.cancellation())

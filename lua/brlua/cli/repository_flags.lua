@@ -27,16 +27,6 @@ function repository_flags.schema(...)
   return options.join(access.schema, { repo = repository.rule }, ...)
 end
 
----Those of the given options that a schema knows.
----@param given table
----@param schema brlua.Schema
----@return table
-function repository_flags.among(given, schema)
-  local own = {}
-  for name in pairs(schema) do own[name] = given[name] end
-  return own
-end
-
 ---Raises if there is no such repository, which a person at a terminal has more likely mistyped.
 ---@param given table
 ---@return brlua.Repo
@@ -44,7 +34,7 @@ end
 function repository_flags.open(given)
   local repo = repository.named_in(given)
   repo:connect():close()
-  return repo, repository_flags.among(given, repository.query_schema)
+  return repo, options.among(given, repository.query_schema)
 end
 
 return repository_flags

@@ -17,7 +17,7 @@ local function connection_flags_and(...)
   local flags = {
     { names = "--user", value = "NAME", help = "etcd: log in as this user." },
     { names = "--password-file", value = "FILE", help = "etcd: holds the user's password." },
-    { names = "--retry-for", value = "DURATION", help = "Clusters: give up after this long without progress." },
+    { names = "--retry-for", value = "TIME", help = "Clusters: give up after this long without progress." },
     ...,
   }
   return table.move(tls.flags, 1, #tls.flags, #flags + 1, flags)

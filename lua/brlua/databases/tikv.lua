@@ -29,13 +29,13 @@ local SOURCE = options.join(CONNECTION, {
 
 ---@type table<string, brlua.Flag>
 local FLAG = {
-  retry_for = { names = "--retry-for", value = "DURATION", help = "Clusters: how long to go on without progress." },
+  retry_for = { names = "--retry-for", value = "TIME", help = "Clusters: how long to go on without progress." },
   api_version = { names = "--api-version", value = "API", help = "TiKV: v1, v1ttl or v2, if no status port tells it." },
   keyspace = { names = "--keyspace-id", option = "keyspace", value = "N", help = "TiKV: of raw keys under API V2." },
   checksum = { names = "--checksum", help = "TiKV: have the stores confirm the totals; or --checksum=false." },
   kind = { names = "--kind", value = "KIND", help = "TiKV: what the cluster holds: raw, txn or tidb." },
   backupts = { names = "--backupts", value = "POINT", help = "TiKV: read at this timestamp or time, not now." },
-  timeago = { names = "--timeago", value = "DURATION", help = "TiKV: read as of this long ago." },
+  timeago = { names = "--timeago", value = "TIME", help = "TiKV: read as of this long ago." },
   lastbackupts = { names = "--lastbackupts", value = "TS", help = "TiKV: take only the changes after this timestamp." },
   gcttl = { names = "--gcttl", value = "SECONDS", help = "TiKV: how long a dead run holds off GC; 300 by default." },
   dst_api_version = { names = "--dst-api-version", value = "API", help = "TiKV: v2 converts raw pairs to API V2." },

@@ -1,5 +1,6 @@
 local columns = require("brlua.history.columns")
 local console = require("brlua.console")
+local options = require("brlua.options")
 local prune = require("brlua.prune")
 local repository = require("brlua.repository")
 local repository_flags = require("brlua.cli.repository_flags")
@@ -13,7 +14,7 @@ local DECISIONS = {
 
 ---@param given table
 local function run(given)
-  local result = repository.named_in(given):prune(repository_flags.among(given, prune.schema))
+  local result = repository.named_in(given):prune(options.among(given, prune.schema))
   if given.dry_run and result.decisions[1] and not (console.json or console.quiet) then
     console.write("\n", columns.as_text(DECISIONS, result.decisions))
   end
@@ -40,7 +41,7 @@ return {
   }),
   schema = function(given)
     -- A value that is wrong is reported later, under its flag's name.
-    local own = repository_flags.among(given, prune.schema)
+    local own = options.among(given, prune.schema)
     for name, value in pairs(own) do own[name] = prune.schema[name](value) or value end
     prune.check_combination(own)
     return repository_flags.schema(prune.schema)
