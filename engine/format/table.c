@@ -161,6 +161,10 @@ static br_status note_property(br_table *table, br_slice name, br_slice value, b
         snprintf(table->merge_operator, sizeof table->merge_operator, "%.*s", (int)value.size, value.data);
     } else if (br_equals(name, "rocksdb.creating.session.identity") && value.size < sizeof table->session) {
         snprintf(table->session, sizeof table->session, "%.*s", (int)value.size, value.data);
+    } else if (br_equals(name, "rocksdb.creating.db.identity") && value.size < sizeof table->database) {
+        snprintf(table->database, sizeof table->database, "%.*s", (int)value.size, value.data);
+    } else if (br_equals(name, "rocksdb.standard.index.is.stub") && br_take_varint(&in)) {
+        return br_fail(err, BR_UNSUPPORTED, "it has only a user-defined index, which a scan cannot follow");
     } else if (br_equals(name, "rocksdb.original.file.number")) {
         table->original_number = br_take_varint(&in);
     } else if (br_equals(name, "rocksdb.compression") && value.size && memchr(value.data, ';', value.size)) {
@@ -222,6 +226,24 @@ void br_table_close(br_table *table) {
     if (table->index_kept) kept_index_bytes -= table->index_bytes.capacity;
     br_buf_free(&table->index_bytes);
     free(table);
+}
+
+/* A session is two numbers in base 36. The id's first half is the second of them, under the first's lowest
+ * two bits. The other bits seed a hash of the database's id, which the file's number turns into the rest. */
+br_status br_table_check_id(const br_table *table, const uint8_t id[static 16], br_error *err) {
+    enum { SESSION_DIGITS = 20, HEAD_DIGITS = 8, BASE = 36 };
+    if (strlen(table->session) != SESSION_DIGITS || !*table->database) return BR_OK;
+    char head_digits[HEAD_DIGITS + 1] = "";
+    memcpy(head_digits, table->session, HEAD_DIGITS);
+    uint64_t head = strtoull(head_digits, NULL, BASE),
+             tail = strtoull(table->session + HEAD_DIGITS, NULL, BASE);
+    uint64_t hash = XXH3_128bits_withSeed(table->database, strlen(table->database), head >> 2).high64;
+    if (br_load64(id) == (head << 62 | (tail & UINT64_MAX >> 2)) &&
+        br_load64(id + 8) == (hash ^ table->original_number))
+        return BR_OK;
+    return br_fail(
+        err, BR_CORRUPT,
+        "it is not the table that the MANIFEST names, so it may belong to another database or copy");
 }
 
 br_status br_table_acquire_index(br_table *table, br_slice *index, br_error *err) {

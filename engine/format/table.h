@@ -17,7 +17,8 @@ typedef struct {
     br_block_shape index_shape;
     br_handle index, dictionary, range_deletions; /* The last two have size 0 when absent. */
     char merge_operator[128];                     /* Empty when it had none. */
-    char session[24]; /* Of the process that wrote it; empty before RocksDB 6.12. */
+    char session[24];  /* Of the process that wrote it; empty before RocksDB 6.12. */
+    char database[64]; /* The id of the database that it was written for. */
     uint64_t original_number;
 
     unsigned checksum_type;
@@ -31,6 +32,9 @@ typedef struct {
 
 BR_MUST_USE br_status br_table_open(br_file *file, br_table **out, br_error *err);
 void br_table_close(br_table *table); /* Accepts NULL. */
+
+/* Fails if the table's properties give another unique id than this one, which a MANIFEST has for it. */
+BR_MUST_USE br_status br_table_check_id(const br_table *table, const uint8_t id[static 16], br_error *err);
 
 /* Checks a block's stored bytes and trailer, and decompresses it as br_decompress does. */
 BR_MUST_USE br_status br_table_unpack(const br_table *table, br_handle handle, const uint8_t *stored,

@@ -19,6 +19,37 @@ describe("the RocksDB reader", function()
     expect.raises("unsupported", "stacked BlobDB", cases.scan, dir)
   end)
 
+  it("knows the stacked BlobDB by its compaction filter, wherever its folder is", function()
+    local dir = fixtures.copy(fixtures.tiny())
+    local edit = "s/compaction_filter_factory=.*/compaction_filter_factory=BlobIndexCompactionFilterFactory/"
+    shell.output({ "find", dir, "-name", "OPTIONS-*", "-exec", "sed", "-i", edit, "{}", "+" })
+    expect.raises("unsupported", "stacked BlobDB", fixtures.backup, { source = dir, mode = "file" })
+  end)
+
+  it("takes the comparator from OPTIONS while the MANIFEST names none, as RocksDB 6.8's first does", function()
+    local dir = cases.written({ comparator = "SpecByLength" }, function(db) db:put("key", "value") end)
+    -- One record: log number 0, next file 2, last sequence 0.
+    shell.write_file(dir .. "/MANIFEST-000001", "\xc4\xc1\x9f\x5b\6\0\1" .. "\2\0\3\2\4\0")
+    shell.write_file(dir .. "/CURRENT", "MANIFEST-000001\n")
+    cases.refused(dir, "SpecByLength")
+  end)
+
+  it("does not take a table with only a user-defined index for an empty one", function()
+    local dir = rocks.create(fixtures.path(), { default = { key = "value" } })
+    local function block(name, value)
+      local entry = name and string.char(0, #name, #value) .. name .. value or ""
+      return entry .. string.pack("<I4I4", 0, 1) .. ("\0"):rep(5)
+    end
+    local index, properties = block(), block("rocksdb.standard.index.is.stub", "\1")
+    local metaindex = block("rocksdb.properties", string.char(#index, #properties - 5))
+    local handles = string.char(#index + #properties, #metaindex - 5, 0, #index - 5)
+    local footer = string.pack("<Bc40I4i8", 0, handles, 5, 0x88e241b785f4cff7)
+    local path = fixtures.tables(dir)[1]
+    local room = #shell.read_file(path) - #footer
+    shell.write_file(path, string.pack("c" .. room, index .. properties .. metaindex) .. footer)
+    cases.refused(dir, "user-defined index")
+  end)
+
   it("does not guess at a delimiter that holds a NUL", function()
     local options = { merge_operator = "{id=StringAppendOperator;delimiter=-@;}" }
     local dir = cases.written(options, function(db) db:merge("key", "operand") end)

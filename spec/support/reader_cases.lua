@@ -111,6 +111,14 @@ function cases.refusals(tool)
     cases.refused(dir, "PlainTable")
   end)
 
+  it("refuses in both modes a table that has taken the name and size of another", function()
+    local dir, other = cases.written({ tool = tool }, flushed_pair), cases.written({ tool = tool }, flushed_pair)
+    shell.output({ "cp", fixtures.tables(other)[1], fixtures.tables(dir)[1] })
+    for _, mode in ipairs({ "scan", "file" }) do
+      expect.raises("corrupt", "not the table that the MANIFEST names", fixtures.backup, { source = dir, mode = mode })
+    end
+  end)
+
   for _, place in ipairs({ "the log", "a table" }) do
     it("refuses wide columns in " .. place, function()
       local dir = cases.written({ tool = tool }, function(db)

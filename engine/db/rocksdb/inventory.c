@@ -20,7 +20,7 @@ static br_status add(br_source_files *out, const char *name, br_source_file file
 static br_status read_origin(const br_live_file *live, identity *out, br_error *err) {
     br_table *table;
     BR_TRY(br_loop_check(err));
-    br_status status = br_table_open(live->file, &table, err);
+    br_status status = br_open_live_table(live, &table, err);
     if (status == BR_UNSUPPORTED) return BR_OK;
     if (status != BR_OK) return br_wrap(err, "%s", br_name_live_file(live).text);
     char session[2 * sizeof table->session];
@@ -33,10 +33,9 @@ static br_status read_origin(const br_live_file *live, identity *out, br_error *
 /* One external table keeps its origin wherever it is ingested, but may have the sequence written into it. */
 static br_status identify(const br_live_file *live, identity *out, br_error *err) {
     const br_table_note *note = &live->table;
-    if (note->has_unique_id)
-        br_hex((br_slice){note->unique_id, sizeof note->unique_id}, out->text);
-    else
-        BR_TRY(read_origin(live, out, err));
+    /* Even where the MANIFEST has an id, or another table could be shared under it. */
+    BR_TRY(read_origin(live, out, err));
+    if (note->has_unique_id) br_hex((br_slice){note->unique_id, sizeof note->unique_id}, out->text);
     size_t used = strlen(out->text);
     if (used)
         snprintf(out->text + used, sizeof out->text - used, "-%" PRIu64 "-%" PRIu64 "-%" PRIu64, live->number,

@@ -5,6 +5,15 @@
 /* A blob file's header and footer. */
 enum { BLOB_FILE_OVERHEAD = 62 };
 
+br_status br_open_live_table(const br_live_file *live, br_table **out, br_error *err) {
+    BR_TRY(br_table_open(live->file, out, err));
+    if (!live->table.has_unique_id || br_table_check_id(*out, live->table.unique_id, err) == BR_OK)
+        return BR_OK;
+    br_table_close(*out);
+    *out = NULL;
+    return br_error_status(err);
+}
+
 static int compare_families(const void *a, const void *b) {
     return BR_ORDER(((const br_family_state *)a)->id, ((const br_family_state *)b)->id);
 }
@@ -143,7 +152,10 @@ static br_status apply(br_manifest *manifest, const br_edit *edit, br_error *err
     if (edit->drops_family) drop_family(manifest, family);
     if (family->dropped) return BR_OK;
 
-    if (edit->comparator.size) family->comparator = br_arena_copy(&manifest->strings, edit->comparator);
+    if (edit->comparator.size) {
+        family->comparator = br_arena_copy(&manifest->strings, edit->comparator);
+        family->has_comparator = true;
+    }
     if (edit->log_number > family->log_number) {
         family->log_number = edit->log_number;
         family->flushed_unlogged = false;
@@ -220,6 +232,7 @@ br_status br_manifest_catch_up(br_manifest *manifest, br_error *err) {
     if (replay(manifest, err) != BR_OK)
         return br_wrap(err, "%s", br_name_file(BR_MANIFEST_FILE, manifest->number).text);
     find_dead_blobs(manifest);
+    BR_SORT(&manifest->ingested_sequences, br_compare_numbers);
     return BR_OK;
 }
 

@@ -3,6 +3,7 @@
 
 #include "db/rocksdb/edit.h"
 #include "db/rocksdb/log.h"
+#include "format/table.h"
 
 /* A table or a blob file. */
 typedef struct {
@@ -20,12 +21,16 @@ static inline br_file_name br_name_live_file(const br_live_file *live) {
     return br_name_file(live->is_blob ? BR_BLOB_FILE : BR_TABLE_FILE, live->number);
 }
 
+/* Opens a table that is held, and refuses another that has taken its name. */
+BR_MUST_USE br_status br_open_live_table(const br_live_file *live, br_table **out, br_error *err);
+
 typedef struct {
     uint64_t id;
     br_slice name, comparator;
     uint64_t log_number;  /* Its writes in lower WALs are already in tables. */
     uint64_t oldest_blob; /* The lowest blob file that its tables refer to. */
     bool dropped;
+    bool has_comparator;   /* An edit has named it. */
     bool flushed_unlogged; /* A flush left its log number unmoved, so it held writes that no WAL did. */
 } br_family_state;
 
@@ -35,7 +40,7 @@ typedef struct {
     BR_LIST(br_family_state) families; /* By id. */
     BR_LIST(br_live_file *) files;     /* By number. Dead blob files stay in it. */
     BR_LIST(br_wal_note) tracked_wals;
-    br_numbers ingested_sequences; /* Of every table ever added that has only one. */
+    br_numbers ingested_sequences; /* Of every table ever added that has only one; ascending. */
     uint64_t last_sequence, min_log_to_keep;
     bool has_path_ids;
     uint64_t applied_size; /* The file up to the last edit that has taken effect. */

@@ -21,7 +21,7 @@ bool br_parse_file_name(const char *name, br_file_kind kind, uint64_t *number) {
     return strcmp(name, br_name_file(kind, *number).text) == 0;
 }
 
-static int compare_numbers(const void *a, const void *b) {
+int br_compare_numbers(const void *a, const void *b) {
     return BR_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
@@ -36,7 +36,7 @@ br_status br_list_files(br_folder folder, br_file_kind kind, br_numbers *numbers
             status = br_fail_memory(err);
     }
     br_names_free(&listed);
-    BR_SORT(numbers, compare_numbers);
+    BR_SORT(numbers, br_compare_numbers);
     return status;
 }
 

@@ -19,6 +19,7 @@ typedef struct {
 } br_file_name;
 
 typedef BR_LIST(uint64_t) br_numbers;
+int br_compare_numbers(const void *a, const void *b); /* For sorting and searching those. */
 
 /* Where such files are: in a backup's set if there is one, else in an open directory. */
 typedef struct {

@@ -118,7 +118,12 @@ static void close_folder(br_folder *folder) {
 }
 
 /* Their values lie in files that the MANIFEST does not name, so no mode could hold them. */
-static br_status refuse_side_files(int directory, br_error *err) {
+static br_status refuse_side_files(const br_snapshot *snapshot, int directory, br_error *err) {
+    /* Its folder may have any name, and lie anywhere. */
+    if (strstr(br_family_option(&snapshot->options, "default", "compaction_filter_factory"),
+               "BlobIndexCompactionFilter"))
+        return br_fail(err, BR_UNSUPPORTED,
+                       "its OPTIONS file shows the stacked BlobDB, which is not supported");
     static const char *const owners[][2] = {{"blob_dir", "the stacked BlobDB"}, {"titandb", "Titan"}};
     for (size_t i = 0; i < BR_COUNT(owners); i++)
         if (faccessat(directory, owners[i][0], F_OK, 0) == 0)
@@ -260,10 +265,20 @@ static br_status hold_wals(attempt *self, br_error *err) {
     return check_tracked_wals(snapshot, needed, err);
 }
 
+/* The first MANIFEST of an early RocksDB 6 lacks the default family's comparator. */
+static br_status complete_comparator(br_snapshot *snapshot, br_error *err) {
+    br_family_state *family = br_manifest_family(&snapshot->manifest, 0);
+    br_slice recorded = br_slice_of(br_family_option(&snapshot->options, "default", "comparator"));
+    if (family->has_comparator || !recorded.size) return BR_OK;
+    family->comparator = br_arena_copy(&snapshot->manifest.strings, br_parse_option_object(recorded).name);
+    return br_arena_check(&snapshot->manifest.strings, err);
+}
+
 static br_status follow_manifest(attempt *self, br_error *err) {
     BR_TRY(br_manifest_catch_up(&self->snapshot->manifest, err));
     BR_TRY(hold_live_files(self, err));
-    return br_options_file_load(&self->snapshot->options, self->home, err);
+    BR_TRY(br_options_file_load(&self->snapshot->options, self->home, err));
+    return complete_comparator(self->snapshot, err);
 }
 
 static br_status hold_everything(attempt *self, uint64_t current, br_error *err) {
@@ -343,7 +358,7 @@ br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const br_par
     attempt self = {snapshot, path, places, liveness, .home.directory = -1, .wal_folder.directory = -1};
     br_status status = open_table_folders(&self, err);
     if (status == BR_OK) status = settle(&self, err);
-    if (status == BR_OK) status = refuse_side_files(self.home.directory, err);
+    if (status == BR_OK) status = refuse_side_files(snapshot, self.home.directory, err);
     if (status == BR_OK) snapshot->remote = is_remote(self.home.directory);
     close_folder(&self.home);
     close_folder(&self.wal_folder);

@@ -97,7 +97,7 @@ static br_status read_tombstones(br_tree_table *self, const br_table *table, br_
 static br_status load(br_tree_table *self, br_error *err) {
     br_table *table;
     BR_TRY(br_loop_check(err));
-    BR_TRY(br_table_open(self->live->file, &table, err));
+    BR_TRY(br_open_live_table(self->live, &table, err));
     br_buf bytes = {0};
     br_block block = {0};
     br_status status =

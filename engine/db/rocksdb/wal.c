@@ -17,7 +17,7 @@ typedef struct {
     uint64_t sequence; /* For the next write. */
     uint64_t expected; /* What the next batch starts at if none is missing; 0 before the first. */
     uint64_t previous; /* What the last batch with writes started at. */
-    uint64_t torn_wal; /* The WAL before this batch, if it ended in an unfinished record. */
+    uint64_t torn_wal; /* The WAL before this batch, if it went on after its last whole record. */
     BR_LIST(prepared) transactions;
 } replay;
 
@@ -98,13 +98,15 @@ static br_status apply_operations(replay *self, br_decoder in, uint32_t stated_w
                    stated_writes);
 }
 
-/* Ingestion uses up sequence numbers without a WAL record. So do writes that the backup will lack. */
-static void note_gap(replay *self, uint64_t first, uint64_t end) {
+/* Ingestion uses up sequence numbers without a WAL record. So do writes that the backup will lack. Gives the
+ * lowest in [first, end) that no table accounts for, or 0. */
+static uint64_t find_missing(const replay *self, uint64_t first, uint64_t end) {
     const br_numbers *ingested = &self->manifest->ingested_sequences;
-    if (first >= end || self->out->missing_sequence) return;
-    for (size_t i = ingested->count; i-- > 0;)
-        if (ingested->items[i] >= first && ingested->items[i] < end) return;
-    self->out->missing_sequence = first;
+    for (uint64_t sequence = first; sequence < end; sequence++)
+        if (!ingested->count ||
+            !bsearch(&sequence, ingested->items, ingested->count, sizeof sequence, br_compare_numbers))
+            return sequence;
+    return 0;
 }
 
 static br_status apply_batch(replay *self, br_slice batch, br_error *err) {
@@ -114,7 +116,7 @@ static br_status apply_batch(replay *self, br_slice batch, br_error *err) {
     if (in.failed || first >> 56) return br_fail(err, BR_CORRUPT, "a write batch is malformed");
     uint64_t expected = self->expected ? self->expected : self->manifest->last_sequence + 1;
     /* Crash recovery drops a torn record and carries on from there. Otherwise, writes are lost. */
-    if (self->torn_wal && first > expected)
+    if (self->torn_wal && find_missing(self, expected, first))
         return br_fail(err, BR_CORRUPT, "writes are missing before it, since %s is cut short",
                        br_name_file(BR_WAL_FILE, self->torn_wal).text);
     self->torn_wal = 0;
@@ -131,7 +133,7 @@ static br_status apply_batch(replay *self, br_slice batch, br_error *err) {
                        "its sequence numbers run backwards, so it may be another database's log");
     /* There a whole batch takes one number. */
     if (first < self->expected) refuse_early_writes(self);
-    note_gap(self, expected, first);
+    if (!self->out->missing_sequence) self->out->missing_sequence = find_missing(self, expected, first);
     self->previous = first;
     self->expected = self->sequence;
     self->out->last_sequence = BR_MAX(self->out->last_sequence, self->sequence - 1);
@@ -145,10 +147,9 @@ static br_status replay_log(replay *self, br_log *log, br_error *err) {
         BR_TRY(br_log_next(log, &batch, &found, err));
         if (found) BR_TRY(apply_batch(self, batch, err));
     }
-    if (log->torn) {
-        self->torn_wal = log->number;
-        self->out->torn = true;
-    }
+    if (log->torn) self->out->torn = true;
+    /* Zeros at the end may have been records too. */
+    if (log->torn || (!log->recycled && log->offset < log->file->size)) self->torn_wal = log->number;
     log->file->size = log->offset;
     return BR_OK;
 }
