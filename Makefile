@@ -9,7 +9,7 @@ CONDA_CREATE = micromamba create --yes --quiet --override-channels --channel con
 VERSION := $(shell sed -n 's/.*BRLUA_VERSION "\(.*\)"/\1/p' engine/base/version.h)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion
 LIBRARIES := lua5.4 rocksdb libisal json-c libprotobuf-c libxxhash snappy libzstd liblz4 zlib libcrypto \
-	libcurl expat inih libpcre2-8
+	libcurl expat libpcre2-8
 
 # Each of these asks pkg-config once, and only when something is compiled.
 LIBRARY_FLAGS = $(eval LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES))) \
