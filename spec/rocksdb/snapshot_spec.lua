@@ -206,6 +206,12 @@ describe("a snapshot", function()
       assert.same({ { "a", "1" } }, cases.scan(dir))
     end)
 
+    it("of a stopped database whose MANIFEST is cut short", function()
+      dir = rocks.create(dir, { default = { a = "1" } })
+      cut(files(dir, "^MANIFEST")[1], 20)
+      expect.contains("unfinished edit", warnings(dir))
+    end)
+
     it("of a stopped database that has no log", function()
       dir = fixtures.copy(fixtures.tiny())
       for _, path in ipairs(files(dir, "%.log$")) do shell.remove(path) end

@@ -129,12 +129,18 @@ static br_status add_warnings(br_rocksdb *self, br_error *err) {
         BR_TRY(br_source_warn(source, err,
                               "the database uses manual_wal_flush, so writes that its application "
                               "has not yet flushed to the log are missing"));
+    if (!snapshot->live && snapshot->manifest.applied_size < snapshot->manifest.log.file->size)
+        BR_TRY(
+            br_source_warn(source, err,
+                           "the MANIFEST ends in an unfinished edit; that is harmless after a crash, but if "
+                           "the file was cut short, the tables that it added last are missing"));
     if (snapshot->remote)
         BR_TRY(br_source_warn(source, err,
                               "the database is on a network file system, where a snapshot holds only "
                               "if its writer is stopped or runs on this host"));
     if (self->unflushed.undecided)
-        BR_TRY(br_source_warn(source, err, "prepared transactions that are still undecided are left out: %zu",
+        BR_TRY(br_source_warn(source, err,
+                              "a scan leaves out prepared transactions that are still undecided: %zu",
                               self->unflushed.undecided));
     return warn_of_unlogged_writes(self, err);
 }
