@@ -154,6 +154,11 @@ describe("s3:// on MinIO", function()
     expect.contains("/eu-west-3/", watched:requests()[2].headers.authorization)
   end)
 
+  it("suspects an endpoint that ends in the bucket's name", function()
+    local storage <close> = store.open(minio:url(nil, { endpoint = minio.endpoint .. "/backups" }))
+    expect.raises("argument", "leave the bucket out of it", storage.names, storage)
+  end)
+
   it("puts the bucket in the host's name when path style is off", function()
     local changes = { ["force-path-style"] = "false", endpoint = "http://localhost:" .. watched.port }
     watched:plan({ rules = { { status = 404 } } })
@@ -227,6 +232,20 @@ describe("s3:// on MinIO", function()
         { ["role-arn"] = "arn:aws:iam::123456789012:role/backup" })
     end)
 
+    it("that another thread is waiting for do not keep a run from stopping", function()
+      local sts <close> = proxy.start(nil, { rules = { { fault = "stall" } } })
+      local url = minio:url(nil, { ["role-arn"] = "r" })
+      local storage <close> = store.open(url, nil, { AWS_ENDPOINT_URL_STS = sts.endpoint })
+      storage:begin("large", LARGE)
+      shell.wait_until("the first part to ask", function() return #sts:requests() > 0 end)
+      local asked = os.time()
+      storage:ask("list", "shallow")
+      storage.process:signal("TERM")
+      expect.raises("cancelled", "SIGTERM", storage.answer, storage)
+      assert.is_true(os.time() - asked < 20, "it sat out the other thread's 30 s")
+      storage.process:stop("KILL")
+    end)
+
     it("come from a web identity", function()
       local body = ("<R><Result><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"
         .. "</Credentials></Result></R>"):format(user, password)
@@ -237,15 +256,16 @@ describe("s3:// on MinIO", function()
         .. "&Version=2011-06-15", sts:requests()[2].body)
     end)
 
-    it("come from the instance, through a session", function()
+    it("come from the instance, through a session, even if it is busy at first", function()
       local instance <close> = proxy.start(nil, { rules = {
+        { times = 1, status = 429 },
         { match = "^PUT /latest/api/token$", status = 200, body = "session" },
         { match = "^GET /latest/meta-data/iam/security-credentials/$", status = 200, body = "backup" },
         { match = "security-credentials/backup$", status = 200, body = keys_for(3600) },
       } })
       local env = { AWS_EC2_METADATA_SERVICE_ENDPOINT = instance.endpoint, AWS_EC2_METADATA_DISABLED = false }
       works(env)
-      assert.equal("session", instance:requests()[3].headers["x-aws-ec2-metadata-token"])
+      assert.equal("session", instance:requests()[4].headers["x-aws-ec2-metadata-token"])
       instance:plan({ rules = { { status = 404 } } })
       expect.raises("denied", "no AWS credentials were found", works, env)
     end)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "storage/cloud/cloud.h"
+#include "storage/cloud/errand.h"
 #include "storage/cloud/refusal.h"
 
 #include <fcntl.h>
@@ -34,17 +35,18 @@ static br_status renew(br_credentials *self, br_cloud *cloud, br_error *err) {
 }
 
 br_status br_credentials_get(br_credentials *self, br_cloud *cloud, br_parameters *out, br_error *err) {
-    pthread_mutex_lock(&self->mutex);
+    BR_TRY(br_errand_lock(&self->mutex, err));
     br_status status = br_monotonic() < self->renew_at ? BR_OK : renew(self, cloud, err);
     if (status == BR_OK) status = br_parameters_add_all(out, &self->values, err);
     pthread_mutex_unlock(&self->mutex);
     return status;
 }
 
-void br_credentials_expire(br_credentials *self) {
-    pthread_mutex_lock(&self->mutex);
+br_status br_credentials_expire(br_credentials *self, br_error *err) {
+    BR_TRY(br_errand_lock(&self->mutex, err));
     self->renew_at = self->expires_at = 0;
     pthread_mutex_unlock(&self->mutex);
+    return BR_OK;
 }
 
 br_status br_grant_secret(br_grant *grant, const char *name, const char *value, br_error *err) {
@@ -106,6 +108,7 @@ br_status br_grant_ask(br_grant *grant, br_cloud *cloud, br_http_request request
     br_http_reply reply = {0};
     br_status status = br_cloud_http(cloud, request, &reply, err);
     br_cloud_guess_time(cloud, &reply);
+    grant->answered = reply.status != 0;
     if (status == BR_OK)
         status = reply.status == 200 ? keep_text(grant, br_buf_slice(&reply.body), body, err)
                                      : explain_refusal(&reply, err);
@@ -145,8 +148,10 @@ br_http_request br_metadata_request(const char *url, const br_parameters *header
     return (br_http_request){.url = url, .headers = headers, .proxy = "", .timeout = METADATA_SECONDS};
 }
 
-br_status br_metadata_failure(const br_cloud *cloud, const char *advice, br_error *err) {
+br_status br_metadata_failure(const br_grant *grant, const br_cloud *cloud, const char *advice,
+                              br_error *err) {
     if (cloud->had_credentials) return br_wrap(err, "renew the credentials at the metadata service");
+    if (grant->answered && err->status == BR_UNAVAILABLE) return br_wrap(err, "ask the metadata service");
     if (err->status != BR_UNAVAILABLE && err->status != BR_DENIED && err->status != BR_ARGUMENT)
         return br_error_status(err);
     br_error cause = *err;
@@ -159,7 +164,7 @@ br_status br_grant_from_metadata(br_grant *grant, br_cloud *cloud, const char *u
     br_set_header(&headers, header.name, header.value);
     br_status status = br_grant_ask_for_token(grant, cloud, br_metadata_request(url, &headers), NULL, err);
     br_parameters_free(&headers);
-    return status == BR_OK ? BR_OK : br_metadata_failure(cloud, advice, err);
+    return status == BR_OK ? BR_OK : br_metadata_failure(grant, cloud, advice, err);
 }
 
 const char *br_variable(const char *name) {

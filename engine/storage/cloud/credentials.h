@@ -13,6 +13,7 @@ typedef struct {
     br_parameters values;
     double seconds; /* For how long they hold; 0 is for good. */
     br_arena scratch;
+    bool answered; /* The last service that was asked is there. */
 } br_grant;
 
 #define BR_BEARER_TOKEN "bearer-token"
@@ -27,7 +28,7 @@ typedef struct {
 BR_MUST_USE br_status br_credentials_get(br_credentials *self, br_cloud *cloud, br_parameters *out,
                                          br_error *err);
 /* After a service has called them stale. */
-void br_credentials_expire(br_credentials *self);
+BR_MUST_USE br_status br_credentials_expire(br_credentials *self, br_error *err);
 
 /* The rest is for drivers. */
 
@@ -44,9 +45,10 @@ BR_MUST_USE br_status br_grant_ask_for_token(br_grant *grant, br_cloud *cloud, b
                                              const char *form, br_error *err);
 /* A request to this machine's metadata service, which goes through no proxy and is not waited for long. */
 br_http_request br_metadata_request(const char *url, const br_parameters *headers);
-/* Sorts a failure of that service, the last place to look: unless it has served before, there is none, and
- * the error says `advice`. */
-BR_MUST_USE br_status br_metadata_failure(const br_cloud *cloud, const char *advice, br_error *err);
+/* Sorts a failure of that service, the last place to look: unless it is busy or has served before, there is
+ * none, and the error says `advice`. */
+BR_MUST_USE br_status br_metadata_failure(const br_grant *grant, const br_cloud *cloud, const char *advice,
+                                          br_error *err);
 /* Takes an OAuth token from that service. */
 BR_MUST_USE br_status br_grant_from_metadata(br_grant *grant, br_cloud *cloud, const char *url,
                                              br_named_value header, const char *advice, br_error *err);

@@ -59,12 +59,18 @@ static bool is_absent(br_storage *storage, const char *name) {
     return status == BR_NOT_FOUND;
 }
 
+/* Lifts the fence that has ended a removal, so that the run can record its failure. */
+static br_status report_lost_lock(directory *self, br_error *err) {
+    return self->lease && br_lease_check(self->lease, err) != BR_OK ? br_error_status(err) : BR_LOCKED;
+}
+
 static br_status directory_remove(br_storage *storage, const char *const *names, size_t count,
                                   br_error *err) {
     directory *self = (directory *)storage;
     br_path key;
     for (size_t i = 0; i < count; i++) BR_TRY(key_of(self, names[i], &key, err));
     br_status status = br_cloud_remove(self->cloud, self->prefix.text, names, count, err);
+    if (status == BR_LOCKED) return report_lost_lock(self, err);
     return status == BR_DENIED && count == 1 && is_absent(storage, names[0]) ? BR_OK : status;
 }
 
@@ -81,6 +87,7 @@ static br_status directory_sweep(br_storage *storage, br_depth depth, br_error *
     /* A backup's own directory gathers too few claims to be worth a request. */
     if (status == BR_OK && self->lease && depth == BR_DEEP)
         status = as_far_as_allowed(br_lease_sweep(self->lease, err));
+    if (status == BR_LOCKED) return report_lost_lock(self, err);
     return status == BR_OK ? BR_OK : br_wrap(err, "clear what dead runs left in %s", storage->url);
 }
 

@@ -55,3 +55,15 @@ void br_errand_tidy(br_call call, void *context) {
     ends_by(&errand, br_monotonic() + BR_TIDY_SECONDS);
     br_errand_stop(&errand);
 }
+
+bool br_lock_within(pthread_mutex_t *mutex, double seconds) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct timespec until = br_timespec((double)now.tv_sec + (double)now.tv_nsec / 1e9 + seconds);
+    return pthread_mutex_timedlock(mutex, &until) == 0;
+}
+
+br_status br_errand_lock(pthread_mutex_t *mutex, br_error *err) {
+    while (!br_lock_within(mutex, check_seconds)) BR_TRY(br_loop_check(err));
+    return BR_OK;
+}

@@ -28,3 +28,8 @@ BR_MUST_USE br_status br_errand_wait(br_errand *errand, br_error *err);
 void br_errand_stop(br_errand *errand);
 /* Runs clean-up, even in a run that was stopped, for BR_TIDY_SECONDS at most. Nobody hears of a failure. */
 void br_errand_tidy(br_call call, void *context);
+
+/* For a mutex that is held across a request: its holder may not have been told to stop when we are. */
+BR_MUST_USE br_status br_errand_lock(pthread_mutex_t *mutex, br_error *err);
+/* False if that takes longer. */
+bool br_lock_within(pthread_mutex_t *mutex, double seconds);

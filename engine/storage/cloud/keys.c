@@ -44,7 +44,11 @@ static br_status list_page(br_cloud *cloud, br_page *page, br_arena *tokens, br_
     br_listing keys = {0};
     const char *before = page->token;
     br_status status = cloud->ops->list(cloud, page, &request, &keys, err);
-    if (status == BR_NOT_FOUND) status = err->status = BR_ARGUMENT; /* An empty listing is a success. */
+    if (status == BR_NOT_FOUND) { /* An empty listing is a success. */
+        br_error cause = *err;
+        status =
+            br_fail(err, BR_ARGUMENT, "%s; check the endpoint, and leave the bucket out of it", cause.text);
+    }
     if (status == BR_OK) status = add_names(&keys, page->prefix, out, err);
     if (status == BR_OK && page->token) {
         page->token = br_arena_text(tokens, br_slice_of(page->token));

@@ -220,6 +220,7 @@ br_status br_lease_take(br_cloud *cloud, const char *prefix, const char *url, br
 br_status br_lease_check(br_lease *lease, br_error *err) {
     /* Only the storage knows how long a virtual machine was frozen. */
     survey seen = {0};
+    if (!is_fresh(lease)) lease->broken = true;
     if (!lease->broken && look(lease, &seen, err) != BR_OK)
         return br_wrap(err, "check the lock on %s", lease->url);
     if (!seen.ours_is_there || !is_fresh(lease)) lease->broken = true;

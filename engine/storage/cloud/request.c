@@ -193,7 +193,8 @@ br_status br_request_send(br_cloud *cloud, br_request *request, br_error *err) {
         br_status status = try_once(cloud, request, &result, err);
         if (result.remedy != BR_NO_REMEDY && remedies > 0) {
             remedies--;
-            if (result.remedy == BR_RENEW_CREDENTIALS) br_credentials_expire(&cloud->credentials);
+            if (result.remedy == BR_RENEW_CREDENTIALS)
+                BR_TRY(br_credentials_expire(&cloud->credentials, err));
             continue;
         }
         if (status != BR_UNAVAILABLE) {

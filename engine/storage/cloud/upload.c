@@ -37,7 +37,7 @@ struct cloud_upload {
 /* The first part begins the upload, so that the worker never waits for that. */
 static br_status begin_once(cloud_upload *self, br_error *err) {
     const br_cloud_ops *ops = self->cloud->ops;
-    pthread_mutex_lock(&self->beginning);
+    BR_TRY(br_errand_lock(&self->beginning, err));
     br_status status = self->abandoned ? br_fail(err, BR_CANCELLED, "no longer needed") : BR_OK;
     if (status == BR_OK && ops->begin && !self->object.upload_id)
         status = ops->begin(self->cloud, &self->object, err);
@@ -158,10 +158,7 @@ static br_status abort_upload(void *context, br_error *err) {
 
 /* A request to begin that is cut off leaves an upload whose id nobody knows. */
 static void let_beginning_end(cloud_upload *self) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += BR_TIDY_SECONDS;
-    if (pthread_mutex_timedlock(&self->beginning, &until) != 0) return;
+    if (!br_lock_within(&self->beginning, BR_TIDY_SECONDS)) return;
     self->abandoned = true;
     pthread_mutex_unlock(&self->beginning);
 }

@@ -144,7 +144,7 @@ static br_status from_machine(br_grant *grant, br_cloud *cloud, br_error *err) {
     br_parameters headers = {0};
     br_status status = ask_instance(grant, cloud, &headers, err);
     br_parameters_free(&headers);
-    return status == BR_OK ? BR_OK : br_metadata_failure(cloud, NO_CREDENTIALS, err);
+    return status == BR_OK ? BR_OK : br_metadata_failure(grant, cloud, NO_CREDENTIALS, err);
 }
 
 static br_status from_environment(br_grant *grant, br_error *err) {
