@@ -23,10 +23,6 @@ static bool flag(const json_object *object, const char *name) {
     return json_object_get_boolean(member(object, name));
 }
 
-static size_t length(const json_object *array) {
-    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
-}
-
 br_status br_definition_parse(const char *text, br_definition *out, br_error *err) {
     json_object *json = br_json_parse_object(text), *name = member(json, "db_name");
     *out = (br_definition){.json = json,
@@ -99,7 +95,7 @@ br_status br_table_prepare(br_definition *table, const int64_t counters[BR_COUNT
     if (number(json, "cache_table_status"))
         br_json_set(json, "cache_table_status", json_object_new_int(0), &table->starved);
     json_object *indexes = member(json, "index_info");
-    for (size_t i = length(indexes); i-- > 0;)
+    for (size_t i = br_json_length(indexes); i-- > 0;)
         if (number(json_object_array_get_idx(indexes, i), "state") != STATE_PUBLIC)
             json_object_array_del_idx(indexes, i, 1);
     return BR_OK;
@@ -113,7 +109,7 @@ static void drop_policy(br_definition *definition, json_object *holder) {
 void br_definition_drop_placement(br_definition *definition) {
     drop_policy(definition, definition->json);
     json_object *partitions = member(member(definition->json, "partition"), "definitions");
-    for (size_t i = 0; i < length(partitions); i++)
+    for (size_t i = 0; i < br_json_length(partitions); i++)
         drop_policy(definition, json_object_array_get_idx(partitions, i));
 }
 
@@ -158,7 +154,7 @@ static void add_rows(range_maker *self, const json_object *table, int64_t id) {
 
 static void add_indexes(range_maker *self, const json_object *table, int64_t id, bool global) {
     const json_object *indexes = member(table, "index_info");
-    for (size_t i = 0; i < length(indexes); i++) {
+    for (size_t i = 0; i < br_json_length(indexes); i++) {
         const json_object *index = json_object_array_get_idx(indexes, i);
         if (flag(index, "is_global") != global) continue;
         start_key(self, id, "_i");
@@ -171,7 +167,7 @@ br_status br_table_ranges(const br_definition *table, br_arena *keys, br_ranges 
     range_maker self = {.keys = keys, .ranges = out};
     const json_object *partition = member(table->json, "partition"),
                       *parts = member(partition, "definitions");
-    size_t count = flag(partition, "enable") ? length(parts) : 0;
+    size_t count = flag(partition, "enable") ? br_json_length(parts) : 0;
     add_indexes(&self, table->json, table->id, true);
     for (size_t i = 0; i < BR_MAX(count, 1); i++) {
         int64_t id = count ? number(json_object_array_get_idx(parts, i), "id") : table->id;
