@@ -99,7 +99,7 @@ end
 ---@return string? problem why it does not compile
 function textfile.load(path, about, chunk_name)
   local code = textfile.read(path, about):gsub("^#[^\n]*", "")
-  local chunk, problem = load(code, chunk_name or "@" .. path, "t")
+  local chunk, problem = load(code, chunk_name or ("@" .. path), "t")
   return chunk, problem and explain(code, problem)
 end
 
