@@ -12,12 +12,13 @@ root=debian/brlua
 strip --strip-unneeded $root/usr/bin/brlua
 gzip -9n $root/usr/share/man/man1/brlua.1
 
-# dpkg-shlibdeps insists on a source package's control file, though it needs nothing from it.
+# dpkg-shlibdeps insists on a source package's control file, though it needs nothing from it,
+# and finds the package's root by its DEBIAN folder.
+mkdir -p $root/DEBIAN
 : > debian/control
 libraries=$(dpkg-shlibdeps -O $root/usr/bin/brlua)
 size=$(du -sk $root | cut -f 1)
 
-mkdir -p $root/DEBIAN
 cat > $root/DEBIAN/control << END
 Package: brlua
 Version: $version
