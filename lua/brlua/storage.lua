@@ -49,8 +49,8 @@ storage.flags = {
   {
     names = "--retry-for",
     value = "TIME",
-    help = "How long to keep trying a cloud storage that fails; 2m by default. For --s3.*, --gcs.*, --azblob.* and "
-      .. "the rest, see docs/storage.md.",
+    help = "How long to keep trying a cloud or a cluster that fails. For --s3.*, --gcs.*, --azblob.* and the rest, "
+      .. "see docs/storage.md.",
   },
   { names = "--stall-timeout", value = "TIME", hidden = true, help = "How long a request may make no progress." },
   { names = "--lock-lease", value = "TIME", hidden = true, help = "How long a dead run's lock lasts." },

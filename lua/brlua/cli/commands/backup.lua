@@ -20,7 +20,7 @@ return {
     { names = "--compression-level", value = "N", help = "Of zstd, from -7 to 19; 1 by default." },
     { names = "--file-size", value = "SIZE", help = "Start a new file at this size; 96MiB by default." },
     flags.concurrency,
-  }, flags.range, databases.flags("source_flags"), access.flags),
+  }, flags.range, access.flags, databases.flags("source_flags")),
   forms = databases.forms("backup"),
   schema = function(given)
     backup.check_combination(given)

@@ -1,3 +1,4 @@
+local access = require("brlua.access")
 local choice = require("brlua.choice")
 local databases = require("brlua.databases")
 local flags = require("brlua.cli.flags")
@@ -28,7 +29,7 @@ return {
     },
     { names = "--dry-run", help = "Read and check everything, but change nothing." },
     flags.concurrency,
-  }, flags.range, databases.flags("target_flags")),
+  }, flags.range, access.reading_flags, databases.flags("target_flags")),
   forms = databases.forms("restore"),
   schema = choice.command_schema(jobs.schemas.restore),
   run = jobs.restore,
