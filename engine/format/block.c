@@ -7,7 +7,7 @@
 
 /* Takes `size` bytes off the end of `bytes`; none if there are too few. */
 static br_slice take_last(br_slice *bytes, size_t size) {
-    if (size > bytes->size) return (br_slice){0};
+    if (size == 0 || size > bytes->size) return (br_slice){0};
     bytes->size -= size;
     return (br_slice){bytes->data + bytes->size, size};
 }

@@ -115,6 +115,7 @@ void br_result_fail(br_result *result, const char *kind, br_slice message) {
         "files", "stored_bytes", "families", "partial", "bytes_per_second", "side_objects", "tables"};
     if (result->failed) return;
     result->failed = true;
+    result->finished = false; /* A commit that fails was stamped before it was tried. */
     br_result_drop_totals(result);
     for (size_t i = 0; result->record && i < BR_COUNT(void_members); i++)
         json_object_object_del(result->record, void_members[i]);

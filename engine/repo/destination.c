@@ -250,6 +250,9 @@ br_status br_destination_commit_copy(br_destination *destination, const br_catal
     br_loop_shield();
     destination->may_be_committed = true;
     status = br_storage_put(storage, BR_META_NAME, stored, err);
+    /* Had the process been frozen during that request, a prune could have taken the files meanwhile. */
+    if (status == BR_OK && destination->repository.storage && check_lock(destination, err) == BR_LOCKED)
+        status = BR_LOCKED;
     if (status != BR_OK) take_back_meta(destination, stored);
     /* A request that got no answer may still arrive, so its files must stay. */
     if (status == BR_UNAVAILABLE) destination->may_be_committed = true;

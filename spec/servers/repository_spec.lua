@@ -30,6 +30,22 @@ describe("a repository in a bucket", function()
     assert.equal(0, #site.repo:list())
   end)
 
+  it("withdraws a commit if the lock turns out to have been lost during it", function()
+    local watcher <close> = proxy.start(minio)
+    local url = minio:url(minio:prefix(), { via = watcher })
+    local given = { source = fixtures.tiny(), repo = url }
+    local kept, looks = br.backup(given), 0
+    for _, request in ipairs(watcher:requests()) do
+      if request.line:find("^PUT .*/backupmeta$") then break end
+      if request.line:find("^GET .*brlua%.locks") then looks = looks + 1 end
+    end
+    watcher:plan({ rules = { { match = "^GET .*brlua.locks", after = looks, status = 200,
+      body = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>" } } })
+    local committed, err = pcall(br.backup, given)
+    assert.same({ false, "locked", 1 }, { committed, err.kind, #watcher:requests("^PUT .*/backupmeta$") })
+    assert.same({ kept.id }, repos.ids(br.repo(url):list()))
+  end)
+
   it("loses nothing to a prune that was paused past its lease, while a backup reused the files", function()
     local site <close> = repos.site(minio:url())
     site:backup()
