@@ -68,6 +68,14 @@ local function stage_for(scenario)
     return ran
   end
 
+  ---librocksdb's own threads vary the number of calls a little, so a run may end before one of the last.
+  function stage.spoil(how, number)
+    local ran = stage.run({ CRASH_HOW = how, CRASH_AT = number })
+    local _, made = shell.read_file(log):gsub("\n", "")
+    if ran.signal or made >= number then return ran end
+    return stage.spoil(how, made)
+  end
+
   local clean = stage.run({})
   assert.equal(0, clean.code, clean.stderr)
   for name, effect, path in shell.read_file(log):gmatch("(%S+)\t(%S+)\t([^\n]*)") do
@@ -109,7 +117,7 @@ local function spoil_each(scenario, stage, fault, calls)
     table.move(known, 1, #known, #chosen + 1, chosen)
   end
   for _, call in ipairs(chosen) do
-    local ran = stage.run({ CRASH_HOW = fault.how, CRASH_AT = call.number })
+    local ran = stage.spoil(fault.how, call.number)
     crash.explaining(("after %s at call %s, and %q"):format(fault.title, call.text, ran.stderr), function()
       local outcome = crash.outcome(ran)
       assert.equal(fault.ends or outcome, outcome)
