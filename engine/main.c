@@ -25,6 +25,8 @@ static void raise_open_file_limit(void) {
 static int run(lua_State *L) {
     char **arguments = lua_touserdata(L, 1);
     luaL_openlibs(L);
+    /* As the lua program does. Each pair that a policy sees is two strings that die young. */
+    lua_gc(L, LUA_GCGEN, 0, 0);
     br_preload_modules(L);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "brlua.cli");

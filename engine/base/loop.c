@@ -22,6 +22,7 @@ typedef struct request {
     br_error *err;
     br_status status;
     bool served;
+    pthread_cond_t wake_worker;
 } request;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
     br_error *first_error;
 
     pthread_mutex_t mutex; /* Guards what follows. */
-    pthread_cond_t wake_main, wake_workers;
+    pthread_cond_t wake_main;
     unsigned working;
     request *oldest, **newest;
 } loop;
@@ -75,7 +76,7 @@ static void serve_oldest(loop *self) {
     if (asked->status == BR_OK) asked->status = asked->call(asked->context, asked->err);
     pthread_mutex_lock(&self->mutex);
     asked->served = true;
-    pthread_cond_broadcast(&self->wake_workers);
+    pthread_cond_signal(&asked->wake_worker);
 }
 
 static void serve(loop *self) {
@@ -122,7 +123,6 @@ br_status br_loop_run(br_task task, void *context, size_t count, unsigned worker
                  .first_error = err,
                  .mutex = PTHREAD_MUTEX_INITIALIZER,
                  .wake_main = PTHREAD_COND_INITIALIZER,
-                 .wake_workers = PTHREAD_COND_INITIALIZER,
                  .newest = &self.oldest};
     running = true;
     unsigned started = start_workers(&self, threads, wanted);
@@ -140,12 +140,12 @@ bool br_loop_is_running(void) {
 br_status br_loop_call(br_call call, void *context, br_error *err) {
     loop *self = worker_of;
     if (!self) return call(context, err);
-    request asked = {.call = call, .context = context, .err = err};
+    request asked = {.call = call, .context = context, .err = err, .wake_worker = PTHREAD_COND_INITIALIZER};
     pthread_mutex_lock(&self->mutex);
     *self->newest = &asked;
     self->newest = &asked.next;
     pthread_cond_signal(&self->wake_main);
-    while (!asked.served) pthread_cond_wait(&self->wake_workers, &self->mutex);
+    while (!asked.served) pthread_cond_wait(&asked.wake_worker, &self->mutex);
     pthread_mutex_unlock(&self->mutex);
     return asked.status; /* NOLINT(clang-analyzer-core.StackAddressEscape): serving it unlinked it. */
 }

@@ -30,7 +30,7 @@ typedef struct {
 /* Pushes each step as two values: whether it filters, and its function. */
 static void push_steps(lua_State *L, int steps) {
     for (lua_Integer i = 1; lua_geti(L, steps, i) == LUA_TTABLE; i++) {
-        luaL_checkstack(L, LUA_MINSTACK, "too many filters and maps");
+        luaL_checkstack(L, LUA_MINSTACK + (int)i, "too many filters and maps");
         bool filters = lua_getfield(L, -1, "filter") != LUA_TNIL;
         lua_pop(L, 1);
         lua_getfield(L, -1, filters ? "filter" : "map");
@@ -62,17 +62,16 @@ static int run_transform(lua_State *L) {
             lua_call(L, 3, 1);
             if (lua_toboolean(L, step)) {
                 kept = lua_toboolean(L, -1);
-                lua_pop(L, 1);
             } else {
                 pair.value = require_string(L, -1, "map must return the new value as a string", &pair.key);
-                lua_replace(L, value);
+                lua_copy(L, -1, value);
             }
         }
         if (kept) {
             add_pair(L, call->out, pair.key, pair.value);
             br_batch_set_life(call->out, br_batch_life(call->in, *call->at));
         }
-        lua_pop(L, 2);
+        lua_settop(L, key - 1);
     }
     return 0;
 }

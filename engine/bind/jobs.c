@@ -45,8 +45,8 @@ static bool codec_member(lua_State *L, int index, br_codec *out) {
     return choice >= 0;
 }
 
-static unsigned workers_member(lua_State *L, int index) {
-    lua_Integer workers = br_integer_member(L, index, "concurrency");
+static unsigned workers_member(lua_State *L, int index, const char *name) {
+    lua_Integer workers = br_integer_member(L, index, name);
     luaL_argcheck(L, workers > 0 && workers <= UINT16_MAX, index, "concurrency is out of range");
     return (unsigned)workers;
 }
@@ -67,7 +67,8 @@ static int begin_backup(lua_State *L) {
                                  .send_credentials = br_flag_member(L, 4, "send_credentials"),
                                  .level = (int)br_integer_member(L, 4, "compression_level"),
                                  .file_size = (uint64_t)br_integer_member(L, 4, "file_size"),
-                                 .workers = workers_member(L, 4)};
+                                 .workers = workers_member(L, 4, "concurrency"),
+                                 .transform_workers = workers_member(L, 4, "transform_concurrency")};
     luaL_argcheck(L, options.file_size > 0, 4, "no file_size");
     codec_member(L, 4, &options.codec);
     br_access access = br_check_access(L, 2);
@@ -133,7 +134,7 @@ static int restore(lua_State *L) {
                                   .leases = lease_choice < 0 ? BR_LEASES_SKIP : (br_lease_choice)lease_choice,
                                   .as_it_was = br_flag_member(L, 5, "as_it_was"),
                                   .dry_run = br_flag_member(L, 5, "dry_run"),
-                                  .workers = workers_member(L, 5)};
+                                  .workers = workers_member(L, 5, "concurrency")};
     scan_list scans = check_scans(L, 3);
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;
@@ -145,7 +146,7 @@ static int restore(lua_State *L) {
 /* (result, source, options, repository or nil) */
 static int verify(lua_State *L) {
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
-    unsigned workers = workers_member(L, 3);
+    unsigned workers = workers_member(L, 3, "concurrency");
     json_object *verdicts = lua_isnoneornil(L, 4) ? NULL : br_repository_verdicts(L, 4);
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;
@@ -157,7 +158,7 @@ static int verify(lua_State *L) {
 /* (result, source, options, access to the destination) */
 static int copy(lua_State *L) {
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
-    unsigned workers = workers_member(L, 3);
+    unsigned workers = workers_member(L, 3, "concurrency");
     br_access to = br_check_access(L, 4);
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;

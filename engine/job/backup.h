@@ -11,6 +11,7 @@ typedef struct {
     int level;
     uint64_t file_size;
     unsigned workers;
+    unsigned transform_workers; /* Instead, where they spend time waiting for a transform. */
     /* For a source whose servers write the tables. */
     uint64_t rate_limit;
     bool send_credentials;

@@ -64,6 +64,8 @@ local ATTACHMENT_LIMIT = 64 << 20
 
 ---Copying a file is mostly waiting, so it pays to have more workers than cores.
 backup.file_workers = math.max(native.cores, 4)
+---A worker sleeps while Lua has its batch. Spare ones keep both the cores and the Lua thread busy.
+backup.transform_workers = native.cores + 6
 
 backup.concurrency = options.integer(1, 256)
 backup.compression = options.choice("zstd", "lz4", "snappy", "none")
@@ -173,6 +175,7 @@ function backup.open(started, checked, selected)
     compression = checked.compression,
     compression_level = checked.compression_level,
     concurrency = checked.concurrency or checked.mode == "file" and backup.file_workers or native.cores,
+    transform_concurrency = checked.concurrency or backup.transform_workers,
     file_size = checked.file_size or DEFAULT_FILE_SIZE,
     rate_limit = math.ceil((checked.ratelimit or 0) * (1 << 20)),
     send_credentials = checked.send_credentials_to_tikv ~= false,

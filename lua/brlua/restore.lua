@@ -78,7 +78,8 @@ local function perform(started, given)
   local whole = #specs == #stored:families() and from .. to == "" and not (checked.filter or checked.map)
   started.handle:set_json("partial", tostring(stored:info().partial or not whole))
   checked.as_it_was = whole and not checked.rewrite_prefix and not checked.compression and not checked.merge
-  checked.concurrency = checked.concurrency or native.cores
+  checked.concurrency = checked.concurrency or (checked.filter or checked.map) and backup.transform_workers
+    or native.cores
   checked.parameters = driver.parameters(checked)
   progress.during(started, native.restore, started.handle, stored:handle(), specs, checked.target, checked)
 end
