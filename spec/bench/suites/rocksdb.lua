@@ -72,6 +72,8 @@ local function one_percent(source, backup, whole_restore)
   end
   report("Backup", scans.backup(source, range), backup)
   report("Restore", restore(backup.output, table.unpack(range)), whole_restore)
+  local small_files = scans.backup(source, { "--file-size", "16MiB" }, { runs = 1 }).output
+  report("Restore, from files of 16 MiB,", restore(small_files, table.unpack(range)), restore(small_files))
 end
 
 local function run()
