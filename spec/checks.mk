@@ -67,7 +67,7 @@ lint-python:
 	@$(if $(PYTHON_FILES),/usr/bin/python3 -m flake8 --max-line-length=120 $(PYTHON_FILES))
 
 lint-types:
-	@if [ -x $(LUALS) ] || [ -n "$$CI" ] || command -v micromamba > /dev/null; then \
+	+@if [ -x $(LUALS) ] || [ -n "$$CI" ] || command -v micromamba > /dev/null; then \
 		$(AGAIN) --silent $(LUALS) && \
 		$(LUALS) --check=. --checklevel=Warning --logpath=$(abspath build/luals-log) --metapath=$(abspath build/luals-meta) \
 			> build/luals.txt 2>&1 || { cat build/luals.txt; exit 1; }; \
