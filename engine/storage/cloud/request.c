@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/loop.h"
+#include "base/random.h"
 #include "storage/cloud/cloud.h"
 #include "storage/cloud/refusal.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 static const double first_pause = 0.05, longest_pause = 10;
 /* Services allow 15 minutes. */
@@ -172,7 +172,8 @@ static br_status try_once(br_cloud *cloud, br_request *request, outcome *out, br
 static double choose_pause(const br_request *request, double pause) {
     uint8_t random = 0;
     uint64_t asked = 0;
-    if (getrandom(&random, 1, 0) == 1) pause *= 0.5 + random / 512.0;
+    br_error ignored;
+    if (br_random_fill(&random, 1, &ignored) == BR_OK) pause *= 0.5 + random / 512.0;
     br_wire_parse_number(br_parameter(&request->reply.headers, "retry-after"), &asked);
     return BR_MAX(pause, (double)asked);
 }

@@ -1,5 +1,6 @@
 #include "storage/cloud/wire.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #include <curl/curl.h>
@@ -9,7 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
@@ -116,7 +116,7 @@ bool br_wire_parse_number(const char *text, uint64_t *out) {
 
 br_status br_nonce_new(br_nonce *out, br_error *err) {
     uint8_t random[sizeof out->text / 2];
-    if (getrandom(random, sizeof random, 0) != sizeof random) return br_fail_errno(err, "get random bytes");
+    BR_TRY(br_random_fill(random, sizeof random, err));
     br_hex((br_slice){random, sizeof random}, out->text);
     return BR_OK;
 }
