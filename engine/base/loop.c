@@ -26,12 +26,7 @@ typedef struct request {
 } request;
 
 typedef struct {
-    br_task task;
-    void *context;
-    size_t count;
-    atomic_size_t next_index;
-    atomic_bool failed;
-    br_error *first_error;
+    br_tasks tasks;
 
     pthread_mutex_t mutex; /* Guards what follows. */
     pthread_cond_t wake_main;
@@ -44,16 +39,13 @@ static _Thread_local unsigned shields;
 static bool running;
 static void (*on_tick)(void);
 
-static void record_failure(loop *self, const br_error *err) {
-    if (!atomic_exchange(&self->failed, true)) *self->first_error = *err;
-}
-
 static void *work(void *argument) {
     loop *self = worker_of = argument;
+    br_tasks *tasks = &self->tasks;
     br_error err;
-    for (size_t index; !self->failed && (index = self->next_index++) < self->count;)
-        if (br_cancel_check(&err) != BR_OK || self->task(self->context, index, &err) != BR_OK)
-            record_failure(self, &err);
+    for (size_t index; br_tasks_take(tasks, &index);)
+        if (br_cancel_check(&err) != BR_OK || tasks->task(tasks->context, index, &err) != BR_OK)
+            br_tasks_fail(tasks, &err);
     pthread_mutex_lock(&self->mutex);
     self->working--;
     pthread_cond_signal(&self->wake_main);
@@ -63,7 +55,7 @@ static void *work(void *argument) {
 
 static br_status check(const loop *self, br_error *err) {
     BR_TRY(br_cancel_check(err));
-    return self && self->failed ? br_fail(err, BR_CANCELLED, "another task failed") : BR_OK;
+    return self && self->tasks.failed ? br_fail(err, BR_CANCELLED, "another task failed") : BR_OK;
 }
 
 /* Called, and returns, with the mutex held. */
@@ -107,7 +99,7 @@ static unsigned start_workers(loop *self, pthread_t *threads, size_t wanted) {
         self->working++;
     unsigned started = self->working;
     pthread_mutex_unlock(&self->mutex);
-    if (started == 0) record_failure(self, &refusal);
+    if (started == 0) br_tasks_fail(&self->tasks, &refusal);
     return started;
 }
 
@@ -117,10 +109,7 @@ br_status br_loop_run(br_task task, void *context, size_t count, unsigned worker
     size_t wanted = BR_MIN(count, (size_t)workers);
     pthread_t *threads = calloc(wanted, sizeof *threads);
     if (!threads) return br_fail_memory(err);
-    loop self = {.task = task,
-                 .context = context,
-                 .count = count,
-                 .first_error = err,
+    loop self = {.tasks = {.task = task, .context = context, .count = count, .first_error = err},
                  .mutex = PTHREAD_MUTEX_INITIALIZER,
                  .wake_main = PTHREAD_COND_INITIALIZER,
                  .newest = &self.oldest};
@@ -130,7 +119,7 @@ br_status br_loop_run(br_task task, void *context, size_t count, unsigned worker
     for (unsigned i = 0; i < started; i++) pthread_join(threads[i], NULL);
     running = false;
     free(threads);
-    return self.failed ? br_error_status(err) : BR_OK;
+    return br_tasks_outcome(&self.tasks);
 }
 
 bool br_loop_is_running(void) {

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/status.h"
+#include "base/tasks.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef br_status (*br_task)(void *context, size_t index, br_error *err);
 typedef br_status (*br_call)(void *context, br_error *err);
 
 /* Runs task(context, 0 .. count - 1), started in order, on up to `workers` threads. The first error is the
