@@ -25,7 +25,7 @@ BR_MUST_USE br_status br_site_open(br_site *site, const br_url *url, br_error *e
 BR_MUST_USE br_status br_site_prepare(br_site *site, br_error *err);
 /* Moves the database at `new_database` into place, durably. */
 BR_MUST_USE br_status br_site_publish(br_site *site, br_error *err);
-/* Under root, gives the new files in a directory to its owner, who is the application's user. */
+/* Under root, gives root's files in a directory to its owner, who is the application's user. */
 BR_MUST_USE br_status br_hand_over_files(const char *path, br_error *err);
 /* Lets go of the database's LOCK, for librocksdb to take. */
 void br_site_yield_lock(br_site *site);
