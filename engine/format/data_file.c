@@ -20,11 +20,11 @@ br_status br_data_file_from_proto(const Backup__File *file, br_data_file *out, b
                           .cf = file->cf,
                           .start_version = file->start_version,
                           .end_version = file->end_version};
-    br_quoted name = br_quote(br_slice_of(file->name));
+    br_slice name = br_slice_of(file->name);
     if (!br_is_inner_name(file->name))
-        return br_fail(err, BR_CORRUPT, "it names %s, outside the backup", name.text);
+        return br_fail(err, BR_CORRUPT, "it names %s, outside the backup", br_quote(name).text);
     if (file->sha256.len != sizeof out->sha256.bytes)
-        return br_fail(err, BR_CORRUPT, "%s has no SHA-256", name.text);
+        return br_fail(err, BR_CORRUPT, "%s has no SHA-256", br_quote(name).text);
     memcpy(out->sha256.bytes, file->sha256.data, sizeof out->sha256.bytes);
     return BR_OK;
 }

@@ -113,7 +113,8 @@ br_status br_unseal_meta(br_storage *storage, const br_listing *listing, br_slic
     if (stored.size == 0) return br_fail(err, BR_CORRUPT, "it is empty");
     findings found = {0};
     BR_TRY(seal_of(stored, &access->key, &found.keyed, err));
-    BR_TRY(seal_of(stored, &(br_key){0}, &found.plain, err));
+    found.plain = found.keyed;
+    if (access->key.size) BR_TRY(seal_of(stored, &(br_key){0}, &found.plain, err));
     BR_TRY(read_seals(storage, listing, &access->key, &found, err));
     if (found.keyed_matches)
         out->seal = found.keyed;

@@ -11,8 +11,8 @@ typedef struct {
     br_view *view;
     br_route route;
     br_batch plain, prefixed;
-    const br_batch *wire; /* One of those two. */
-    size_t most_pairs;    /* In one write. */
+    br_batch *wire;    /* One of those two. */
+    size_t most_pairs; /* In one write. */
     Tikv__Pair pairs[BR_BATCH_PAIRS], *pointers[BR_BATCH_PAIRS];
     uint64_t ttls[BR_BATCH_PAIRS];
     br_buf key;
@@ -123,7 +123,7 @@ static br_status check_pairs(loader *self, br_error *err) {
     br_range extent = extent_of(self, self->wire);
     BR_TRY(br_buf_check(&self->key, err));
     br_totals written = {0}, held;
-    br_totals_count(&written, self->wire, 0, self->wire->count);
+    br_totals_count_all(&written, self->wire);
     BR_TRY(br_view_checksum(self->view, extent, &held, err));
     if (br_totals_match(written, held)) return BR_OK;
     comparison progress = {self, 0};
