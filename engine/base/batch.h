@@ -137,3 +137,7 @@ static inline void br_totals_add(br_totals *sum, br_totals part) {
     sum->bytes += part.bytes;
     sum->crc64xor ^= part.crc64xor;
 }
+
+static inline bool br_totals_match(br_totals a, br_totals b) {
+    return a.kvs == b.kvs && a.bytes == b.bytes && a.crc64xor == b.crc64xor;
+}

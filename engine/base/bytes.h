@@ -25,6 +25,14 @@ static inline br_slice br_slice_of(const char *text) {
     return (br_slice){(const uint8_t *)text, strlen(text)};
 }
 
+/* Gives what precedes the first `separator`, and leaves in `text` what follows it. */
+static inline br_slice br_cut(br_slice *text, char separator) {
+    const uint8_t *found = text->size ? memchr(text->data, separator, text->size) : NULL;
+    br_slice head = {text->data, found ? (size_t)(found - text->data) : text->size};
+    *text = found ? (br_slice){found + 1, text->size - head.size - 1} : (br_slice){0};
+    return head;
+}
+
 /* How many leading bytes the two have in common. */
 static inline size_t br_shared_prefix(br_slice a, br_slice b) {
     size_t size = BR_MIN(a.size, b.size), at = 0;

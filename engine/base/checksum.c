@@ -13,14 +13,18 @@ static void leave_wide_vectors(void) {
 #endif
 }
 
-uint32_t br_masked_crc32c(br_slice bytes) {
-    uint32_t crc = UINT32_MAX;
+uint32_t br_crc32c(uint32_t crc, br_slice bytes) {
+    crc = ~crc;
     for (size_t at = 0, step; at < bytes.size; at += step) {
         step = BR_MIN(bytes.size - at, (size_t)INT_MAX);
         crc = crc32_iscsi((unsigned char *)bytes.data + at, (int)step, crc);
     }
     leave_wide_vectors();
-    crc = ~crc;
+    return ~crc;
+}
+
+uint32_t br_masked_crc32c(br_slice bytes) {
+    uint32_t crc = br_crc32c(0, bytes);
     return (crc >> 15 | crc << 17) + 0xa282ead8U;
 }
 

@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+/* The CRC-32C of `bytes`, following on from `crc`, which is 0 at the start. */
+uint32_t br_crc32c(uint32_t crc, br_slice bytes);
 /* CRC-32C, rotated and offset as RocksDB stores it. */
 uint32_t br_masked_crc32c(br_slice bytes);
 /* CRC-64/XZ, which BR takes of each pair. */

@@ -161,23 +161,14 @@ static br_status add_decoded(br_parameters *out, br_slice name, br_slice value, 
     return br_parameters_add(out, plain_name, plain_value, err);
 }
 
-/* Takes what comes before `separator` off the front of `rest`, with the separator. */
-static br_slice take_until(br_slice *rest, char separator) {
-    const uint8_t *found = memchr(rest->data, separator, rest->size);
-    br_slice taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    size_t used = taken.size + (found != NULL);
-    *rest = (br_slice){rest->data + used, rest->size - used};
-    return taken;
-}
-
 br_status br_url_parameters(const char *text, br_parameters *out, br_error *err) {
     const char *rest = strstr(text, "://"), *mark = strchr(text, '?');
     br_slice login = {0};
     if (rest) split_authority(rest + 3, &login);
-    if (login.size) BR_TRY(add_decoded(out, br_slice_of("user"), take_until(&login, ':'), err));
+    if (login.size) BR_TRY(add_decoded(out, br_slice_of("user"), br_cut(&login, ':'), err));
     if (login.size) BR_TRY(add_decoded(out, br_slice_of("password"), login, err));
     for (br_slice query = br_slice_of(mark ? mark + 1 : ""); query.size;) {
-        br_slice value = take_until(&query, '&'), name = take_until(&value, '=');
+        br_slice value = br_cut(&query, '&'), name = br_cut(&value, '=');
         BR_TRY(add_decoded(out, name, value, err));
     }
     return BR_OK;

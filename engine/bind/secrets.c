@@ -11,14 +11,9 @@ static int remember_secret(lua_State *L) {
     return br_secret_remember(br_check_bytes(L, 1), &err) == BR_OK ? 0 : br_raise(L, &err);
 }
 
-static int release_buffer(lua_State *L) {
-    br_buf_free(lua_touserdata(L, 1));
-    return 0;
-}
-
 static int mask(lua_State *L) {
     br_slice text = br_check_bytes(L, 1);
-    br_buf *masked = br_push_scoped(L, "brlua.buffer", sizeof *masked, release_buffer);
+    br_buf *masked = br_push_buffer(L);
     br_append_masked(masked, text);
     br_error err;
     if (br_buf_check(masked, &err) != BR_OK) return br_raise(L, &err);

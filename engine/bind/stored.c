@@ -1,5 +1,6 @@
 /* Opening a stored backup, and what it has beyond any other source. */
 #include "bind/handles.h"
+#include "bind/tools.h"
 #include "job/stored_source.h"
 
 br_access br_check_access(lua_State *L, int index) {
@@ -67,24 +68,16 @@ static int stored_facts(lua_State *L) {
     return br_push_json(L, failed ? NULL : facts);
 }
 
-static int push_attachment(lua_State *L) {
-    br_push_bytes(L, br_buf_slice(lua_touserdata(L, 1)));
-    return 1;
-}
-
 /* (backup, name); nothing if there is none. */
 static int stored_attachment(lua_State *L) {
     const br_stored *stored = check_stored(L);
     const br_side *side = br_catalogue_find_side(&stored->catalogue, BR_SIDE_ATTACHMENT, br_check_text(L, 2));
     if (!side) return 0;
-    br_buf bytes = {0};
+    br_buf *bytes = br_push_buffer(L);
     br_error err;
-    br_status status = br_stored_get(stored, &side->object, false, &bytes, &err);
-    lua_pushcfunction(L, push_attachment);
-    lua_pushlightuserdata(L, &bytes);
-    int pushed = lua_pcall(L, 1, 1, 0);
-    br_buf_free(&bytes);
-    return status != BR_OK ? br_raise(L, &err) : pushed == LUA_OK ? 1 : lua_error(L);
+    if (br_stored_get(stored, &side->object, false, bytes, &err) != BR_OK) return br_raise(L, &err);
+    br_push_bytes(L, br_buf_slice(bytes));
+    return 1;
 }
 
 void br_bind_stored(lua_State *L) {

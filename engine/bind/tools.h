@@ -18,6 +18,16 @@ static inline void *br_push_scoped(lua_State *L, const char *type, size_t size, 
     return scoped;
 }
 
+static inline int br_release_buffer(lua_State *L) {
+    br_buf_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+/* Pushes an empty buffer that is freed when the calling binding ends. */
+static inline br_buf *br_push_buffer(lua_State *L) {
+    return br_push_scoped(L, "brlua.buffer", sizeof(br_buf), br_release_buffer);
+}
+
 /* The list of texts in a member of the table at `index`, ended by NULL. Pushes the owner of the array; the
  * table keeps the texts alive. */
 static inline const char **br_texts_member(lua_State *L, int index, const char *name) {

@@ -17,9 +17,8 @@ typedef struct {
 typedef struct br_target br_target;
 typedef struct {
     /* Gets ready to load. The families that the target lacks will be created in this order. The list must
-     * outlive the target. `expected` is the most that will be loaded, and zero if the target
-     * stages or a policy's function decides. */
-    br_status (*begin)(br_target *self, const br_names *families, br_totals expected, br_error *err);
+     * outlive the target. */
+    br_status (*begin)(br_target *self, const br_names *families, br_error *err);
     /* Takes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`. Safe
      * from several threads, for ranges that do not overlap. Pairs that `existing` holds are already left out
      * where they are to be kept. */
@@ -30,8 +29,10 @@ typedef struct {
     void (*destroy)(br_target *self);
 
     /* These may be NULL. */
-    /* Refuses what it could not take, and changes nothing. Asked before `begin`, and in a dry run too. */
-    br_status (*admit)(br_target *self, const br_names *families, br_totals expected, br_error *err);
+    /* Refuses what it could not take, and changes nothing. Asked before `begin`, and in a dry run too.
+     * `expected` is the most that will be loaded, and zero if the target stages or a policy's function
+     * decides. */
+    br_status (*admit)(br_target *self, br_totals expected, br_error *err);
     /* Instead of `load`, where there is no `existing`: takes one of the files that a source
      * listed. Safe from several threads. */
     br_status (*create_file)(br_target *self, const char *name, br_upload **out, br_error *err);

@@ -37,6 +37,12 @@ json_object *br_json_checksum(uint64_t checksum) {
     return json_object_new_string(text);
 }
 
+void br_json_set_totals(json_object *object, br_totals totals, bool *failed) {
+    br_json_set(object, "total_kvs", json_object_new_uint64(totals.kvs), failed);
+    br_json_set(object, "total_bytes", json_object_new_uint64(totals.bytes), failed);
+    br_json_set(object, "crc64xor", br_json_checksum(totals.crc64xor), failed);
+}
+
 json_object *br_json_decimal(uint64_t number) {
     char text[21];
     snprintf(text, sizeof text, "%" PRIu64, number);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/batch.h"
 
 #include <json-c/json.h>
 
@@ -22,6 +23,8 @@ json_object *br_json_set(json_object *object, const char *name, json_object *val
 json_object *br_json_push(json_object *array, json_object *value, bool *failed);
 /* That check: `value`, or NULL after releasing it. */
 json_object *br_json_unless(bool failed, json_object *value);
+/* Sets `total_kvs`, `total_bytes` and `crc64xor`. */
+void br_json_set_totals(json_object *object, br_totals totals, bool *failed);
 
 /* One line, owned by `value` until it next changes. NULL when memory runs out. */
 const char *br_json_print(json_object *value);

@@ -80,9 +80,7 @@ static br_status load(pass *self, const br_scan *scan, br_range range, br_cursor
     br_load_report report = {0};
     br_status status = target->ops->load(target, (size_t)(scan - self->scans), range, pairs, &report, err);
     self->written += report.written_kvs;
-    self->forestalled.kvs += report.kept.kvs;
-    self->forestalled.bytes += report.kept.bytes;
-    self->forestalled.crc64xor ^= report.kept.crc64xor;
+    br_tally_add_totals(&self->forestalled, report.kept);
     return status;
 }
 
@@ -195,7 +193,7 @@ static br_status admit(const restore *self, const br_arrival_counts *expected, b
                        "keep them for good",
                        target->url, (uint64_t)expected->made_lasting);
     if (!target->ops->admit) return BR_OK;
-    return target->ops->admit(target, &self->families, br_tally_totals(&expected->passed), err);
+    return target->ops->admit(target, br_tally_totals(&expected->passed), err);
 }
 
 static br_status restore_pairs(restore *self, br_error *err) {
@@ -212,7 +210,7 @@ static br_status restore_pairs(restore *self, br_error *err) {
     if (loading.loads && !target->stages) BR_TRY(check_source_first(self, &expected, err));
     if (loading.loads) {
         BR_TRY(admit(self, &expected, err));
-        BR_TRY(target->ops->begin(target, &self->families, br_tally_totals(&expected.passed), err));
+        BR_TRY(target->ops->begin(target, &self->families, err));
     }
     if (run_pass(&loading, err) != BR_OK || (loading.loads && commit(self, err) != BR_OK))
         return tell_how_far(self, &loading, err);
@@ -223,7 +221,7 @@ static br_status restore_pairs(restore *self, br_error *err) {
 
 static br_status restore_files(restore *self, const br_stored *stored, br_error *err) {
     br_target *target = self->options->dry_run ? NULL : self->target;
-    if (target) BR_TRY(target->ops->begin(target, &self->families, (br_totals){0}, err));
+    if (target) BR_TRY(target->ops->begin(target, &self->families, err));
     BR_TRY(br_restore_files(stored, target, self->options->workers, self->result, err));
     return target ? commit(self, err) : BR_OK;
 }

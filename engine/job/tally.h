@@ -10,6 +10,7 @@ typedef struct {
     atomic_uint_fast64_t kvs, bytes, crc64xor;
 } br_tally;
 
+void br_tally_add_totals(br_tally *tally, br_totals totals);
 void br_tally_add(br_tally *tally, br_batch *batch);
 /* Reads a cursor to its end. `tally` may be NULL. */
 BR_MUST_USE br_status br_drain(br_cursor *pairs, br_tally *tally, br_error *err);

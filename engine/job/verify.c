@@ -117,7 +117,7 @@ static br_status verify_copies(const br_stored *stored, unsigned workers, json_o
 static br_status compare_counts(const br_stored *stored, const br_totals *found, br_error *err) {
     for (size_t i = 0; i < stored->catalogue.families.count; i++) {
         const br_catalogue_family *family = &stored->catalogue.families.items[i];
-        if (memcmp(&family->counted, &found[i], sizeof *found) == 0) continue;
+        if (br_totals_match(family->counted, found[i])) continue;
         br_error_set(err, BR_CORRUPT, "the pairs of family %s do not add up to its totals",
                      br_quote(br_slice_of(family->name)).text);
         return br_stored_blame(stored, BR_META_NAME, false, err);

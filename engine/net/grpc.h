@@ -91,6 +91,4 @@ BR_MUST_USE br_status br_grpc_streams_start(br_grpc_streams *streams, const br_g
 /* Waits up to `seconds` for an event. The failure of one stream is an event, not an error. */
 BR_MUST_USE br_status br_grpc_streams_next(br_grpc_streams *streams, double seconds, br_grpc_event *event,
                                            br_error *err);
-/* Hangs up on the streams with this tag. They give no more events. */
-void br_grpc_streams_cancel(br_grpc_streams *streams, const void *tag);
 void br_grpc_streams_close(br_grpc_streams *streams); /* Cancels all. Accepts NULL. */

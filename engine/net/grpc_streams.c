@@ -131,11 +131,6 @@ br_status br_grpc_streams_next(br_grpc_streams *self, double seconds, br_grpc_ev
     }
 }
 
-void br_grpc_streams_cancel(br_grpc_streams *self, const void *tag) {
-    for (size_t i = self->all.count; i-- > 0;)
-        if (self->all.items[i]->tag == tag) discard(self, i);
-}
-
 void br_grpc_streams_close(br_grpc_streams *self) {
     if (!self) return;
     while (self->all.count) discard(self, self->all.count - 1);

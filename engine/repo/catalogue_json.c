@@ -6,12 +6,6 @@
 static const char *const side_kinds[] = {
     [BR_SIDE_LIVES] = "lives", [BR_SIDE_ATTACHMENT] = "attachment", [BR_SIDE_COPIES] = "files"};
 
-void br_json_set_totals(json_object *object, br_totals totals, bool *failed) {
-    br_json_set(object, "total_kvs", json_object_new_uint64(totals.kvs), failed);
-    br_json_set(object, "total_bytes", json_object_new_uint64(totals.bytes), failed);
-    br_json_set(object, "crc64xor", br_json_checksum(totals.crc64xor), failed);
-}
-
 static br_totals get_totals(const json_object *object) {
     const char *checksum = br_json_get_string(object, "crc64xor");
     return (br_totals){json_object_get_uint64(json_object_object_get(object, "total_kvs")),

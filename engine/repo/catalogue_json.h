@@ -4,8 +4,6 @@
 
 #include "repo/catalogue.h"
 
-/* Sets `total_kvs`, `total_bytes` and `crc64xor`. */
-void br_json_set_totals(json_object *object, br_totals totals, bool *failed);
 json_object *br_data_file_json(const br_data_file *file, const char *family);
 
 /* The result's `families`, with their exact ranges, and its `side_objects`. */

@@ -64,10 +64,8 @@ static br_status refuse_place_in_repository(br_storage *storage, br_error *err) 
     const char *name = strrchr(storage->url, '/');
     if (!name || !br_id_parse(name + 1, '\0', &id)) return BR_OK;
     br_storage *parent;
-    br_file *marker = NULL;
     BR_TRY(storage->ops->at(storage, "..", &parent, err));
-    bool inside = parent->ops->open(parent, BR_REPOSITORY_NAME, &marker, err) == BR_OK;
-    br_file_close(marker);
+    bool inside = br_storage_probe(parent, BR_REPOSITORY_NAME, err) == BR_OK;
     br_storage_close(parent);
     return inside ? br_fail(err, BR_ARGUMENT, "%s lies in a repository; choose a directory outside it",
                             storage->url)

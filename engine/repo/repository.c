@@ -112,13 +112,9 @@ br_status br_repository_pin(br_repository *repository, const br_id *id, bool pin
     br_storage *storage = repository->storage;
     BR_TRY(storage->ops->lock(storage, BR_LOCK_SHARED, err));
     br_object_name name = br_name("%s/%s", id->text, br_own_name(id, BR_PIN_SUFFIX).text);
-    br_file *pin;
-    bool was_pinned = storage->ops->open(storage, name.text, &pin, err) == BR_OK;
-    br_file_close(pin);
-    if (was_pinned && !pinned) return br_storage_remove(storage, name.text, err);
-    br_file *meta;
-    br_status status = storage->ops->open(storage, br_name("%s/" BR_META_NAME, id->text).text, &meta, err);
-    br_file_close(meta);
+    if (!pinned && br_storage_probe(storage, name.text, err) == BR_OK)
+        return br_storage_remove(storage, name.text, err);
+    br_status status = br_storage_probe(storage, br_name("%s/" BR_META_NAME, id->text).text, err);
     if (status == BR_NOT_FOUND)
         return br_fail(err, BR_NOT_FOUND, "%s has no backup %s", storage->url, id->text);
     BR_TRY(status);

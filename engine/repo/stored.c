@@ -91,11 +91,8 @@ br_status br_stored_send(const br_stored *stored, const br_hashed_object *object
 }
 
 static bool was_removed(const br_stored *stored) {
-    br_file *meta;
     br_error err;
-    br_status status = stored->storage->ops->open(stored->storage, BR_META_NAME, &meta, &err);
-    br_file_close(meta);
-    return status == BR_NOT_FOUND;
+    return br_storage_probe(stored->storage, BR_META_NAME, &err) == BR_NOT_FOUND;
 }
 
 /* A reader may have no right to write, and its error says what matters, so a failure here is dropped. */

@@ -60,9 +60,7 @@ br_surveyed_backup *br_survey_find(const br_survey *survey, const br_id *id) {
 
 /* A listing is not of one moment: it may have passed an object's place just before a backup wrote it. */
 static br_status look_again(br_storage *storage, const char *name, bool *present, br_error *err) {
-    br_file *file;
-    br_status status = storage->ops->open(storage, name, &file, err);
-    br_file_close(file);
+    br_status status = br_storage_probe(storage, name, err);
     *present = status == BR_OK;
     return status == BR_NOT_FOUND || status == BR_CORRUPT ? BR_OK : status;
 }

@@ -68,9 +68,7 @@ br_status br_table_totals_check(const br_table_totals *totals, const br_catalogu
         if (owner) br_totals_add(&found[owner->table], family->files.items[i].totals);
     }
     size_t at = 0;
-    while (at < totals->tables.count &&
-           memcmp(&found[at], &totals->tables.items[at].recorded, sizeof *found) == 0)
-        at++;
+    while (at < totals->tables.count && br_totals_match(found[at], totals->tables.items[at].recorded)) at++;
     free(found);
     if (at == totals->tables.count) return BR_OK;
     return br_fail(err, BR_CORRUPT, "the files of table %s do not add up to its checksum",

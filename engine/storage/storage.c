@@ -98,6 +98,13 @@ br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_
     return BR_OK;
 }
 
+br_status br_storage_probe(br_storage *storage, const char *name, br_error *err) {
+    br_file *file = NULL;
+    br_status status = storage->ops->open(storage, name, &file, err);
+    br_file_close(file);
+    return status;
+}
+
 br_status br_storage_remove(br_storage *storage, const char *name, br_error *err) {
     return storage->ops->remove(storage, &name, 1, err);
 }

@@ -77,6 +77,8 @@ BR_MUST_USE br_status br_storage_check_name(const br_storage *storage, const cha
 BR_MUST_USE br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err);
 /* The bytes are followed by a NUL. */
 BR_MUST_USE br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_error *err);
+/* BR_OK if the object can be opened. */
+BR_MUST_USE br_status br_storage_probe(br_storage *storage, const char *name, br_error *err);
 BR_MUST_USE br_status br_storage_remove(br_storage *storage, const char *name, br_error *err);
 
 /* Replaces the contents of `out`. Free it whatever the outcome. */

@@ -215,7 +215,7 @@ br_status br_etcd_send(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, 
  * and an empty transaction, which anyone may send, then tells its revision. */
 static br_status ask_revision(br_etcd *etcd, bool stale, br_grpc_reply *reply, br_error *err) {
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
-    request.key = br_etcd_bytes((br_slice){(const uint8_t *)"", 1});
+    request.key = br_slice_to_proto((br_slice){(const uint8_t *)"", 1});
     request.count_only = true;
     request.serializable = stale;
     br_etcd_call read = {.method = "KV/Range",

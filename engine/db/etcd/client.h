@@ -4,6 +4,7 @@
 
 #include "base/url.h"
 #include "etcd.pb-c.h"
+#include "format/backupmeta.h"
 #include "net/grpc.h"
 
 #include <pthread.h>
@@ -46,12 +47,4 @@ BR_MUST_USE br_status br_etcd_revision(br_etcd *etcd, bool stale, int64_t *out, 
 /* etcd gives one code to many failures, so they are told apart by their words. */
 static inline bool br_etcd_said(const br_grpc_reply *reply, const char *words) {
     return strstr(reply->text, words) != NULL;
-}
-
-static inline ProtobufCBinaryData br_etcd_bytes(br_slice bytes) {
-    return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
-}
-
-static inline br_slice br_etcd_slice(ProtobufCBinaryData bytes) {
-    return (br_slice){bytes.data, bytes.len};
 }

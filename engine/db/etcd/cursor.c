@@ -88,7 +88,7 @@ static br_status fill(br_cursor *base, br_batch *batch, br_error *err) {
         BR_TRY(turn_page(self, err));
     while (self->at < self->pair_count && !br_batch_is_full(batch)) {
         const Etcd__Pair *pair = self->pairs[self->at++];
-        BR_TRY(br_batch_add(batch, br_etcd_slice(pair->key), br_etcd_slice(pair->value), err));
+        BR_TRY(br_batch_add(batch, br_slice_from_proto(pair->key), br_slice_from_proto(pair->value), err));
         if (!pair->lease || !self->view->revision) continue;
         br_life life;
         BR_TRY(find_lease(self, pair->lease, &life, err));

@@ -30,9 +30,9 @@ static br_status ask(const br_etcd_view *view, br_range range, size_t limit, br_
                      br_error *err) {
     static const br_slice no_bound = {(const uint8_t *)"", 1};
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
-    request.key = br_etcd_bytes(range.from.size ? range.from : no_bound);
+    request.key = br_slice_to_proto(range.from.size ? range.from : no_bound);
     if (!range.from.size || !br_range_is_point(range))
-        request.end = br_etcd_bytes(range.to.size ? range.to : no_bound);
+        request.end = br_slice_to_proto(range.to.size ? range.to : no_bound);
     request.limit = (int64_t)limit;
     request.revision = view->revision;
     request.keys_only = view->revision == 0;
@@ -73,7 +73,7 @@ static br_status check_order(br_etcd_pager *self, br_range range, const Etcd__Ra
                              br_error *err) {
     br_slice previous = br_buf_slice(&self->last_key);
     for (size_t i = 0; i < page->n_pairs; i++) {
-        br_slice key = br_etcd_slice(page->pairs[i]->key);
+        br_slice key = br_slice_from_proto(page->pairs[i]->key);
         if (br_compare(previous, key) >= 0 || !br_range_holds(range, key))
             return br_fail(err, BR_CORRUPT, "%s sent the key %s out of order", self->view->etcd->url,
                            br_quote(key).text);
@@ -103,8 +103,8 @@ static br_status check_count(br_etcd_pager *self, bool reaches_end, const Etcd__
 static void adapt(br_etcd_pager *self, const Etcd__RangeReply *page, size_t bytes) {
     size_t count = page->n_pairs;
     if (page->more) {
-        br_slice first = count > 1 ? br_etcd_slice(page->pairs[0]->key) : br_buf_slice(&self->last_key);
-        br_etcd_window_fit(&self->window, first, br_etcd_slice(page->pairs[count - 1]->key));
+        br_slice first = count > 1 ? br_slice_from_proto(page->pairs[0]->key) : br_buf_slice(&self->last_key);
+        br_etcd_window_fit(&self->window, first, br_slice_from_proto(page->pairs[count - 1]->key));
     } else if (count <= self->page_keys / 4) {
         br_etcd_window_widen(&self->window);
     }
@@ -123,7 +123,8 @@ br_status br_etcd_pager_next(br_etcd_pager *self, br_grpc_reply *reply, br_error
     BR_TRY(check_order(self, range, page, err));
     BR_TRY(check_count(self, reaches_end, page, err));
     adapt(self, page, reply->bytes.size);
-    if (page->n_pairs) br_buf_assign(&self->last_key, br_etcd_slice(page->pairs[page->n_pairs - 1]->key));
+    if (page->n_pairs)
+        br_buf_assign(&self->last_key, br_slice_from_proto(page->pairs[page->n_pairs - 1]->key));
     br_buf_assign(&self->from, page->more ? br_buf_slice(&self->last_key) : range.to);
     if (page->more) br_buf_put(&self->from, 0);
     self->ended = reaches_end && !page->more;

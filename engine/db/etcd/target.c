@@ -8,8 +8,7 @@ typedef struct {
     br_etcd_quota quota;
 } target;
 
-static br_status admit(br_target *base, const br_names *families, br_totals expected, br_error *err) {
-    (void)families;
+static br_status admit(br_target *base, br_totals expected, br_error *err) {
     target *self = (target *)base;
     BR_TRY(br_etcd_quota_admit(&self->quota, expected, err));
     if (!self->quota.assumed) return BR_OK;
@@ -18,8 +17,8 @@ static br_status admit(br_target *base, const br_names *families, br_totals expe
                         err);
 }
 
-static br_status begin(br_target *base, const br_names *families, br_totals expected, br_error *err) {
-    (void)base, (void)families, (void)expected, (void)err;
+static br_status begin(br_target *base, const br_names *families, br_error *err) {
+    (void)base, (void)families, (void)err;
     return BR_OK;
 }
 

@@ -88,8 +88,8 @@ static br_status send_txn(writer *self, size_t count, br_error *err) {
         txn_entry *entry = &entries[i];
         *entry = (txn_entry){ETCD__CONDITION__INIT, ETCD__OPERATION__INIT, ETCD__PUT__INIT};
         entry->condition.target = ETCD__CONDITION__TARGET__CREATED;
-        entry->condition.key = entry->put.key = br_etcd_bytes(pending_pair(self, i).key);
-        entry->put.value = br_etcd_bytes(pending_pair(self, i).value);
+        entry->condition.key = entry->put.key = br_slice_to_proto(pending_pair(self, i).key);
+        entry->put.value = br_slice_to_proto(pending_pair(self, i).value);
         entry->put.lease = pending_life(self, i).lease;
         entry->operation.put = &entry->put;
         conditions[i] = &entry->condition;
@@ -110,7 +110,7 @@ static br_status send_txn(writer *self, size_t count, br_error *err) {
 /* `*out` is NULL if the key is absent. */
 static br_status get(writer *self, br_slice key, const Etcd__Pair **out, br_error *err) {
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
-    request.key = br_etcd_bytes(key);
+    request.key = br_slice_to_proto(key);
     br_etcd_call call = {.method = "KV/Range",
                          .message = &request.base,
                          .reply_type = &etcd__range_reply__descriptor,
@@ -123,7 +123,7 @@ static br_status get(writer *self, br_slice key, const Etcd__Pair **out, br_erro
 
 static br_status account_for(writer *self, size_t at, const Etcd__Pair *present, br_error *err) {
     br_pair pair = pending_pair(self, at);
-    if (self->uncertain && br_compare(br_etcd_slice(present->value), pair.value) == 0 &&
+    if (self->uncertain && br_compare(br_slice_from_proto(present->value), pair.value) == 0 &&
         present->lease == pending_life(self, at).lease)
         self->report->written_kvs++;
     else if (self->existing == BR_EXISTING_KEEP)

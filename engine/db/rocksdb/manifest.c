@@ -25,17 +25,13 @@ br_family_state *br_manifest_family(const br_manifest *manifest, uint64_t id) {
                    compare_families);
 }
 
+static bool is_numbered_below(const void *file, const void *number) {
+    return (*(br_live_file *const *)file)->number < *(const uint64_t *)number;
+}
+
 /* The place of the first file numbered at least `number`. */
 static size_t place_of(const br_manifest *manifest, uint64_t number) {
-    size_t low = 0, high = manifest->files.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (manifest->files.items[middle]->number < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BR_COUNT_PRECEDING(&manifest->files, &number, is_numbered_below);
 }
 
 br_live_file *br_manifest_file(const br_manifest *manifest, uint64_t number) {

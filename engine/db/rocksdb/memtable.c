@@ -72,16 +72,12 @@ br_status br_memtables_sort(br_memtable *memtables, size_t count, br_error *err)
     return status;
 }
 
+static bool has_key_below(const void *entry, const void *key) {
+    return br_compare(((const br_entry *)entry)->key, *(const br_slice *)key) < 0;
+}
+
 size_t br_memtable_seek(const br_memtable_part *part, br_slice key) {
-    size_t low = 0, high = part->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (br_compare(part->entries.items[middle].key, key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BR_COUNT_PRECEDING(&part->entries, &key, has_key_below);
 }
 
 void br_memtable_free(br_memtable *memtable) {

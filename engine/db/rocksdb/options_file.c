@@ -6,14 +6,6 @@ static br_slice trim(br_slice text) {
     return text;
 }
 
-/* Gives what precedes the first `separator`, and leaves in `text` what follows it. */
-static br_slice cut(br_slice *text, char separator) {
-    const uint8_t *found = text->size ? memchr(text->data, separator, text->size) : NULL;
-    br_slice head = {text->data, found ? (size_t)(found - text->data) : text->size};
-    *text = found ? (br_slice){found + 1, text->size - head.size - 1} : (br_slice){0};
-    return head;
-}
-
 static br_slice without_comment(br_slice line) {
     for (size_t at = 0; at < line.size; at += line.data[at] == '\\' ? 2 : 1)
         if (line.data[at] == '#') return (br_slice){line.data, at};
@@ -35,7 +27,7 @@ static const char *unescape(br_options_file *options, br_slice text) {
 /* [Title] or [Title "family"]. */
 static bool add_section(br_options_file *options, br_slice heading, const uint8_t *start) {
     br_slice family = {heading.data + 1, heading.size - 2};
-    br_slice title = trim(cut(&family, '"'));
+    br_slice title = trim(br_cut(&family, '"'));
     if (family.size) family.size--;
     br_options_section section = {
         unescape(options, title), unescape(options, family), {start, 0}, options->settings.count, 0};
@@ -45,14 +37,14 @@ static bool add_section(br_options_file *options, br_slice heading, const uint8_
 static br_status parse(br_options_file *options, br_error *err) {
     const uint8_t *end = options->text.data + options->text.size;
     for (br_slice rest = br_buf_slice(&options->text); rest.size;) {
-        br_slice raw = cut(&rest, '\n'), line = trim(without_comment(raw));
+        br_slice raw = br_cut(&rest, '\n'), line = trim(without_comment(raw));
         bool heading = line.size >= 2 && line.data[0] == '[' && line.data[line.size - 1] == ']';
         if (heading && !add_section(options, line, raw.data)) return br_fail_memory(err);
         if (options->sections.count == 0) continue;
         br_options_section *section = &options->sections.items[options->sections.count - 1];
         section->text.size = (size_t)(end - section->text.data) - rest.size;
         if (heading || line.size == 0) continue;
-        const char *name = unescape(options, trim(cut(&line, '=')));
+        const char *name = unescape(options, trim(br_cut(&line, '=')));
         if (!BR_PUSH(&options->settings, (br_setting){name, unescape(options, trim(line))}))
             return br_fail_memory(err);
         section->setting_count++;
@@ -77,7 +69,7 @@ br_status br_options_file_load(br_options_file *options, br_folder folder, br_er
 
 void br_options_file_portable_text(const br_options_file *options, br_buf *out) {
     for (br_slice rest = br_buf_slice(&options->text); rest.size;) {
-        br_slice line = cut(&rest, '\n'), setting = line, name = trim(cut(&setting, '='));
+        br_slice line = br_cut(&rest, '\n'), setting = line, name = trim(br_cut(&setting, '='));
         if (br_equals(name, "wal_dir") || br_equals(name, "db_log_dir")) continue;
         br_buf_append(out, line);
         br_buf_put(out, '\n');
@@ -116,8 +108,8 @@ br_option_object br_parse_option_object(br_slice text) {
     if (text.size >= 2 && text.data[0] == '{' && text.data[text.size - 1] == '}')
         text = (br_slice){text.data + 1, text.size - 2};
     if (!br_starts_with(text, "id=")) return (br_option_object){.name = text};
-    cut(&text, '=');
-    br_slice name = cut(&text, ';');
+    br_cut(&text, '=');
+    br_slice name = br_cut(&text, ';');
     if (text.size && text.data[text.size - 1] == ';') text.size--;
     return (br_option_object){name, text};
 }

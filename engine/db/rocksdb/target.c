@@ -24,8 +24,7 @@ typedef struct {
     pthread_mutex_t mutex; /* Guards the loads' lists. */
 } rocksdb_target;
 
-static br_status begin(br_target *target, const br_names *families, br_totals expected, br_error *err) {
-    (void)expected;
+static br_status begin(br_target *target, const br_names *families, br_error *err) {
     rocksdb_target *self = (rocksdb_target *)target;
     self->loads = calloc(families->list.count + 1, sizeof *self->loads);
     if (!self->loads) return br_fail_memory(err);

@@ -7,7 +7,3 @@
 /* The range is in wire form, and so are the keys that are counted. Of raw pairs, only the default family can
  * be counted. */
 BR_MUST_USE br_status br_view_checksum(br_view *view, br_range range, br_totals *out, br_error *err);
-
-static inline bool br_totals_match(br_totals a, br_totals b) {
-    return a.kvs == b.kvs && a.bytes == b.bytes && a.crc64xor == b.crc64xor;
-}

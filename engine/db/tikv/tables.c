@@ -165,9 +165,7 @@ static br_status add_table(description *self, const br_tidb_table *table, json_o
     BR_TRY(add_entry(self, database, table, totals, err));
     bool starved = false;
     json_object *fact = br_json_push(facts, table_json(self->schema, table), &starved);
-    br_json_set(fact, "total_kvs", json_object_new_uint64(totals.kvs), &starved);
-    br_json_set(fact, "total_bytes", json_object_new_uint64(totals.bytes), &starved);
-    br_json_set(fact, "crc64xor", br_json_checksum(totals.crc64xor), &starved);
+    br_json_set_totals(fact, totals, &starved);
     return starved ? br_fail_memory(err) : BR_OK;
 }
 

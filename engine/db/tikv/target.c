@@ -11,10 +11,9 @@ typedef struct {
     bool checksum;
 } target;
 
-static br_status begin(br_target *base, const br_names *families, br_totals expected, br_error *err) {
+static br_status begin(br_target *base, const br_names *families, br_error *err) {
     (void)base;
     (void)families;
-    (void)expected;
     (void)err;
     return BR_OK;
 }

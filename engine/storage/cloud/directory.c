@@ -52,11 +52,8 @@ static br_status directory_list(br_storage *storage, br_depth depth, br_listing 
 }
 
 static bool is_absent(br_storage *storage, const char *name) {
-    br_file *file;
     br_error ignored;
-    br_status status = directory_open(storage, name, &file, &ignored);
-    br_file_close(file);
-    return status == BR_NOT_FOUND;
+    return br_storage_probe(storage, name, &ignored) == BR_NOT_FOUND;
 }
 
 /* Lifts the fence that has ended a removal, so that the run can record its failure. */

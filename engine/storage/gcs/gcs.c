@@ -1,10 +1,10 @@
 /* The requests of Google Cloud Storage's JSON API. Its S3-like API cannot make a large write create-only. */
+#include "base/checksum.h"
 #include "storage/cloud/drivers.h"
 #include "storage/cloud/keys.h"
 #include "storage/gcs/identity.h"
 
 #include <inttypes.h>
-#include <isa-l/crc.h>
 
 #define API_PATH "/storage/v1"
 enum { RESUME_INCOMPLETE = 308, UPLOAD_CANCELLED = 499 };
@@ -73,14 +73,6 @@ static br_status gcs_remove(br_cloud *cloud, const char *const *keys, size_t cou
     return br_request_finish(cloud, &request, err);
 }
 
-static uint32_t extend_crc(uint32_t crc, br_slice bytes) {
-    for (size_t at = 0, step; at < bytes.size; at += step) {
-        step = BR_MIN(bytes.size - at, 64 * BR_MIB);
-        crc = ~crc32_iscsi((unsigned char *)bytes.data + at, (int)step, ~crc);
-    }
-    return crc;
-}
-
 static const char *crc_text(br_arena *strings, uint32_t crc) {
     crc = htobe32(crc);
     return br_wire_base64(strings, (br_slice){(const uint8_t *)&crc, sizeof crc});
@@ -108,8 +100,7 @@ static br_status gcs_put(br_cloud *cloud, const br_new_object *object, br_slice 
     BR_TRY(br_nonce_new(&boundary, err));
     br_request request = {.expected_root = BR_JSON_ROOT};
     br_arena *strings = &request.strings;
-    const char *check =
-        br_wire_format(strings, ",\"crc32c\":\"%s\"", crc_text(strings, extend_crc(0, bytes)));
+    const char *check = br_wire_format(strings, ",\"crc32c\":\"%s\"", crc_text(strings, br_crc32c(0, bytes)));
     const char *resource = ask_to_create(cloud, object, "multipart", check, &request);
     br_set_header(&request.headers, "content-type",
                   br_wire_format(strings, "multipart/related; boundary=%s", boundary.text));
@@ -168,7 +159,7 @@ static br_status send_chunk(br_cloud *cloud, const br_new_object *object, const 
 }
 
 static br_status gcs_put_part(br_cloud *cloud, br_new_object *object, br_part *part, br_error *err) {
-    object->crc32c = extend_crc(object->crc32c, part->bytes);
+    object->crc32c = br_crc32c(object->crc32c, part->bytes);
     uint64_t stored = part->offset, furthest = stored;
     for (unsigned fruitless = 0; stored < part->offset + part->bytes.size;
          furthest = BR_MAX(furthest, stored)) {
