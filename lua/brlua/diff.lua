@@ -73,10 +73,11 @@ end
 
 ---@param repo brlua.Repo
 ---@param query brlua.Query
+---@param loading table the options of repo:load
 ---@return brlua.StoredBackup
-local function load_latest(repo, query)
+local function load_latest(repo, query, loading)
   local latest = repo:latest(query)
-  if latest then return repo:load(latest) end
+  if latest then return repo:load(latest, loading) end
   repo:connect():close()
   error(errors.new("not_found", "%s has no %sgood backup to compare with; brlua list shows what it has", repo.url,
     query.before and "earlier " or ""))
@@ -89,12 +90,13 @@ end
 local function open_side(side, checked, later)
   if type(side) == "table" then return nil end
   local repo = checked.repo and repository.named_in(checked)
+  local loading = { merge = checked.merge }
   if repo and (side or "latest") == "latest" then
     local result = not side and later and later --[[@as brlua.StoredBackup]].result or {}
-    return load_latest(repo, { series = checked.series or result.series, before = result.started_at })
+    return load_latest(repo, { series = checked.series or result.series, before = result.started_at }, loading)
   end
   ---@cast side string
-  if repo and side:find("^%d+T%d+Z%-%x+$") then return repo:load(side, { merge = checked.merge }) end
+  if repo and side:find("^%d+T%d+Z%-%x+$") then return repo:load(side, loading) end
   return (names_database(side) and source.open_checked or source.load_checked)(side, checked)
 end
 

@@ -49,6 +49,19 @@ describe("diff", function()
     expect.raises("not_found", 'did you mean "fresh"', br.diff, { old = old, new = new, cf = "fres" })
   end)
 
+  it("gives the policy's merge operator to the latest backup of a repository", function()
+    local dir, repo = fixtures.path(), fixtures.path()
+    local db <close> = rocks.open(dir, { merge_operator = "SpecJoin" })
+    db:put("k", "1")
+    db:merge("k", "2")
+    db:close()
+    br.backup({ source = dir, repo = repo, mode = "file" })
+    local function join(_, base, operands) return base .. "+" .. table.concat(operands, "+") end
+    local old = rocks.create(fixtures.path(), { default = { k = "1" } })
+    assert.same({ { kind = "changed", cf = "default", key = "k", old = "1", new = "1+2" } },
+      (changes({ repo = repo, old = old, merge = join })))
+  end)
+
   it("compares the backups of a repository, of either mode, with each other and with the database", function()
     local site <close> = repos.site()
     local function diff(...) return brlua.output({ "diff", "--repo", site.path, ... }) end
