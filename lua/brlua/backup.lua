@@ -281,7 +281,8 @@ end
 function Backup:attach(name, bytes)
   add(self, "attach", function()
     name = options.value("attach: the name", name, options.text)
-    if #options.value("attach: the content", bytes, options.bytes) > ATTACHMENT_LIMIT then
+    bytes = options.value("attach: the content", bytes, options.bytes)
+    if #bytes > ATTACHMENT_LIMIT then
       errors.raise("argument", "the attachment %s takes %d bytes; the limit is 64 MiB", name, #bytes)
     end
     self.native:attach(name, bytes)
