@@ -92,10 +92,13 @@ function backup.schema(given)
 end
 
 ---@param self brlua.Backup
----@param selections table<string, true>
-local function record_series(self, selections)
-  local url = self.operation:result().source or ""
-  self.operation.handle:set_text("series", self.series or series.derive(run.job, url, selections))
+local function record_series(self)
+  local name = self.series
+  if not name then
+    local so_far = self.operation:result()
+    name = series.derive(run.job, so_far.source or "", so_far.partial == false and {} or self.selections)
+  end
+  self.operation.handle:set_text("series", name)
 end
 
 ---Text that is the same for the same selection, and empty for all of a source.
@@ -159,7 +162,7 @@ function backup.open(started, checked, selected)
   self.in_repository = checked.repo ~= nil
   if url then started:locate("source", url) end
   if selected then self.series = self.series or series.derive(run.job, url, { [selected] = true }) end
-  record_series(self, {})
+  record_series(self)
   started.handle:set_json("custom", "{}")
   started.handle:set_text("mode", checked.mode or "scan")
   backup.check_combination(checked)
@@ -323,9 +326,7 @@ end
 ---A copy of the result so far. Its status is "running" until it has failed or is committed.
 ---@return brlua.Result
 function Backup:result()
-  if not self.operation.finished then
-    record_series(self, self.operation:result().partial == false and {} or self.selections)
-  end
+  if not self.operation.finished then record_series(self) end
   return self.operation:result()
 end
 
@@ -335,7 +336,7 @@ function Backup:flush_meta()
   check_open(self, "flush_meta")
   operation.refuse_in_callback("flush_meta")
   self.operation:attempt(function()
-    self:result()
+    record_series(self)
     raise_if_failed(self)
     if self.mode == "file" and not self.copied then
       errors.raise("argument", "a backup in file mode needs backup:copy_files() before flush_meta")
@@ -350,7 +351,7 @@ end
 function Backup:__close(cause)
   if self.operation.finished then return end
   operation.refuse_in_callback("close")
-  self:result()
+  record_series(self)
   self.operation:abandon(cause)
 end
 

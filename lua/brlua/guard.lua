@@ -105,6 +105,7 @@ function guard.all(...)
   return function(result)
     for _, each in ipairs(guards) do
       local verdict, reason = each(result)
+      -- Someone who returns false means no, and must not get a commit.
       if verdict == false or (verdict == nil and reason ~= nil) then
         error(errors.from(reason or "the guard refused the backup", "refused"))
       end

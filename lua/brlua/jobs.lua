@@ -4,6 +4,7 @@ local backup = require("brlua.backup")
 local choice = require("brlua.choice")
 local databases = require("brlua.databases")
 local errors = require("brlua.errors")
+local guard = require("brlua.guard")
 local native = require("brlua.native")
 local operation = require("brlua.operation")
 local options = require("brlua.options")
@@ -49,15 +50,11 @@ end
 jobs.schemas.verify = options.join(choice.schema, { all = options.boolean, concurrency = backup.concurrency })
 jobs.schemas.copy = options.join(choice.schema, { to = options.text, concurrency = backup.concurrency })
 
----@param guard function
+---@param check function
 ---@param result brlua.Result
-local function consult(guard, result)
-  local returned, verdict, reason = pcall(guard, result)
-  if not returned then error(errors.from(verdict, "refused")) end
-  -- Someone who returns false means no, and must not get a commit.
-  if verdict == false or (verdict == nil and reason ~= nil) then
-    error(errors.from(reason or "the guard refused the backup", "refused"))
-  end
+local function consult(check, result)
+  local passed, problem = pcall(guard.all(check), result)
+  if not passed then error(errors.from(problem, "refused")) end
 end
 
 ---Backs up every family of a source, or a selection.

@@ -166,8 +166,8 @@ local function referral(name, own)
       end
       local words = { name, "--pd", addresses(given), "--storage", url }
       for _, flag in ipairs(passed) do
-        local long = flag.names:match("%-%-%S+")
-        local values = given[flag.option or long:sub(3):gsub("-", "_")]
+        local long, option = flags.names_of(flag)
+        local values = given[option]
         for _, value in ipairs(type(values) == "table" and values or { values }) do
           table.insert(words, ("%s=%s"):format(long, value))
         end

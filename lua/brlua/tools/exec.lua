@@ -55,7 +55,7 @@ end)
 
 local SCHEMA = {
   timeout = options.duration,
-  stdin = function(value) return options.bytes(secret.reveal(value)) end,
+  stdin = options.bytes,
   env = environment,
   cwd = options.text,
   check = options.boolean,

@@ -1,6 +1,5 @@
 local native = require("brlua.native")
 local options = require("brlua.options")
-local secret = require("brlua.secret")
 
 ---@class (partial) brlua.native
 ---@field hmac fun(hash: string, key: string, data: string): string
@@ -18,7 +17,7 @@ local ENCODERS = { hex = native.hex, base64 = native.base64, raw = tostring }
 ---@return string
 return function(key, data, given)
   local checked = options.check("br.hmac", given, SCHEMA)
-  local key_bytes = options.value("br.hmac: the key", secret.reveal(key), options.bytes)
-  local data_bytes = options.value("br.hmac: the data", secret.reveal(data), options.bytes)
+  local key_bytes = options.value("br.hmac: the key", key, options.bytes)
+  local data_bytes = options.value("br.hmac: the data", data, options.bytes)
   return ENCODERS[checked.format or "hex"](native.hmac(checked.hash or "sha256", key_bytes, data_bytes))
 end

@@ -86,7 +86,7 @@ local SCHEMA = options.join(http.connection_schema, {
     return type(value) == "string" and value:upper():match("^%u+$") or nil
   end),
   headers = http.headers,
-  body = function(value) return options.bytes(secret.reveal(value)) end,
+  body = options.bytes,
   json = function(value) return json.encode(secret.revealed(value), { name = "json" }) end,
   timeout = options.duration,
 })
