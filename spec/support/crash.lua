@@ -18,7 +18,7 @@ local SAMPLE = 3
 ---@field prepare? fun(root: string) fills the tree, once
 ---@field always? string a pattern for calls that an error hits even in a sample
 ---@field success_code? integer the exit code of a run that does its work, if that is not 0
----@field others_write? boolean another process writes files too, whose syncs are not seen, so no power is lost
+---@field others_write? string a pattern for directories that another process fills, and is trusted to sync
 ---@field command fun(root: string): string[] the words for brlua
 ---@field check fun(root: string, outcome: "succeeded"|"failed"|"died") what must hold afterwards, a new try included
 
@@ -138,7 +138,7 @@ local function lose_power(scenario, stage)
   for _, call in ipairs(crash.sample(moments)) do
     local durable = shell.scratch()
     local outcome = crash.outcome(stage.run({ CRASH_HOW = "kill", CRASH_AT = call.number, CRASH_DURABLE = durable }))
-    for _, tree in ipairs(disk.outcomes(stage.root, durable)) do
+    for _, tree in ipairs(disk.outcomes(stage.root, durable, scenario.others_write)) do
       local outline = disk.outline(tree)
       if not seen[outcome .. outline] then
         seen[outcome .. outline] = true
@@ -163,7 +163,6 @@ function crash.describe(title, scenario)
         spoil_each(scenario, stage, fault, calls_where(stage, fault.wanted))
       end)
     end
-    if scenario.others_write then return end
     busted.it("keeps its promises after a power loss", function() lose_power(scenario, stage) end)
   end)
 end

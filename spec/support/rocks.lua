@@ -267,13 +267,21 @@ function rocks.create(dir, families, options)
   return dir
 end
 
+---What `dump` gives, as one text in hex, which is far quicker to compare.
+---@param dir string
+---@param options? spec.rocks.Options|string
+---@return string
+function rocks.listing(dir, options)
+  return shell.output(command("dump", dir, options))
+end
+
 ---What the library's iterator sees, without changing the directory. TTL values keep their time suffix.
 ---@param dir string
 ---@param options? spec.rocks.Options|string
 ---@return { name: string, pairs: { [1]: string, [2]: string }[] }[] families in id order
 function rocks.dump(dir, options)
   local families = {}
-  for first, second in shell.output(command("dump", dir, options)):gmatch("(%S+) (%S+)\n") do
+  for first, second in rocks.listing(dir, options):gmatch("(%S+) (%S+)\n") do
     if first == "family" then
       table.insert(families, { name = decode(second), pairs = {} })
     else

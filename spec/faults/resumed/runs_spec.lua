@@ -73,7 +73,7 @@ describe("with a cluster,", function()
   end
 
   crash.describe("a resumed backup", {
-    others_write = true,
+    others_write = "_stores/%d+$",
     prepare = function(root)
       cluster:fault({ on = "piece", does = "stall", after = 10 })
       interrupted.stop_at_checkpoint(command(root), root .. "/repo", "KILL")

@@ -37,22 +37,29 @@ local function present_entries(path, directories)
   return directories
 end
 
----A flat list, parents first. Files have only what was synced; `entries_of` decides for directories.
-local function flatten(durable, entries_of, inode, prefix, tree)
-  for _, entry in ipairs(entries_of(inode)) do
+---A flat list, parents first.
+local function flatten(bytes_of, entries_of, inode, prefix, tree)
+  for _, entry in ipairs(entries_of(inode, prefix)) do
     local path = prefix .. "/" .. entry.name
-    local bytes = not entry.is_directory and synced_bytes(durable, entry.inode) or nil
+    local bytes = not entry.is_directory and bytes_of(entry, prefix) or nil
     table.insert(tree, { path = path, inode = entry.inode, bytes = bytes })
-    if entry.is_directory then flatten(durable, entries_of, entry.inode, path, tree) end
+    if entry.is_directory then flatten(bytes_of, entries_of, entry.inode, path, tree) end
   end
   return tree
 end
 
 ---No unsynced change of a directory has reached the disk; or all have; or those of one directory; or all but those.
+---Files have only what was synced.
 ---@param root string as the run left it
 ---@param durable string
+---@param others_write? string a pattern for the directories whose files another process has synced
 ---@return table[] trees
-function disk.outcomes(root, durable)
+function disk.outcomes(root, durable, others_write)
+  local function is_others(directory) return others_write and directory:find(others_write) end
+  local function bytes_of(entry, directory)
+    if is_others(directory) then return shell.read_file(root .. directory .. "/" .. entry.name) end
+    return synced_bytes(durable, entry.inode)
+  end
   local present = present_entries(root, {})
   local choices = { function() return false end, function() return true end }
   for chosen in pairs(present) do
@@ -61,13 +68,15 @@ function disk.outcomes(root, durable)
   end
   local trees = {}
   for index, is_current in ipairs(choices) do
-    local function entries_of(inode) return is_current(inode) and present[inode] or synced_entries(durable, inode) end
-    trees[index] = flatten(durable, entries_of, lfs.attributes(root, "ino"), "", {})
+    local function entries_of(inode, path)
+      return (is_current(inode) or is_others(path)) and present[inode] or synced_entries(durable, inode)
+    end
+    trees[index] = flatten(bytes_of, entries_of, lfs.attributes(root, "ino"), "", {})
   end
   return trees
 end
 
----The same for the same outcome in different runs, whose ids differ.
+---The same for the same outcome in different runs, whose ids and times differ.
 ---@return string
 function disk.outline(tree)
   local lines = {}
@@ -75,7 +84,7 @@ function disk.outline(tree)
     local state = not item.bytes and "/" or item.bytes == "" and " empty" or ""
     -- RocksDB's files grow between syncs. Ours are synced once, but vary in size from run to run.
     if item.path:find("MANIFEST%-%d+$") and item.bytes then state = " " .. #item.bytes end
-    lines[index] = item.path:gsub("%d+T%d+Z%-%x+", "ID") .. state
+    lines[index] = item.path:gsub("%d+T%d+Z%-%x+", "ID"):gsub("_%d+(_%a+%.sst)$", "_TIME%1") .. state
   end
   table.sort(lines)
   return table.concat(lines, "\n")

@@ -11,21 +11,11 @@ local promises = {}
 
 local contents = {}
 
----All pairs of a stopped database, through librocksdb, as one text.
-local function content_of(dir)
-  local lines = {}
-  for _, family in ipairs(rocks.dump(dir)) do
-    table.insert(lines, family.name)
-    for _, pair in ipairs(family.pairs) do table.insert(lines, pair[1] .. "=" .. pair[2]) end
-  end
-  return table.concat(lines, "\n")
-end
-
 ---@param target string
 ---@param source string a database that does not change
 function promises.holds(target, source)
-  contents[source] = contents[source] or content_of(source)
-  assert.is_true(content_of(target) == contents[source], "the restored data differs")
+  contents[source] = contents[source] or rocks.listing(source)
+  assert.is_true(rocks.listing(target) == contents[source], "the restored data differs")
 end
 
 ---@param backup table says which, as br.restore takes it
