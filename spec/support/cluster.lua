@@ -172,6 +172,14 @@ function Cluster:create_table(options) return ask(self.number, "create_table", o
 ---@param name string
 function Cluster:drop_table(db, name) ask(self.number, "drop_table", { db = db, name = name }) end
 
+---Finishes a DDL job on a table. Its indexes become public, and a dropped table comes back.
+---@param options { db: string, name: string, type: integer, query: string, queued?: boolean }
+function Cluster:alter_table(options) ask(self.number, "alter_table", options) end
+
+---Commits the one transaction after which the cluster holds exactly the pairs of a txn backup.
+---@param folder string
+function Cluster:load(folder) ask(self.number, "load", { folder = folder }) end
+
 ---@class spec.BrOptions
 ---@field key? string encrypts with AES-CTR
 ---@field index_levels? integer 1 or more makes meta v2
@@ -233,6 +241,7 @@ end
 ---@field meta table backupmeta, by the names of its fields
 ---@field files table[] inline or from the index
 ---@field pairs spec.Pair[] as RocksDB reads them
+---@field jobs string[] its DDL jobs, as sorted JSON
 ---@field tables? table<string, { db: string, table?: string, total_kvs: integer }> by "db.table", with sorted JSON
 
 ---Reads a backup without the engine, and raises unless it is all that stock `br restore` needs.

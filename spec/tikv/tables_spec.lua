@@ -166,17 +166,6 @@ describe("a choice of tables", function()
   end)
 end)
 
-describe("an incremental backup of tables", function()
-  it("holds the changed rows while the schema stays the same, and is refused once it has changed", function()
-    local cluster <close> = scenes.cluster({ kind = "tidb" })
-    local since, rows = cluster:now(), cluster:pairs({ tables = { "crm.people" } })
-    cluster:put({ [rows[1][1]] = false, [rows[2][1]] = "changed" })
-    assert.equal(2, #scenes.back_up(cluster, { "--lastbackupts", since }, { since = since }).pairs)
-    cluster:create_table({ db = "shop", name = "added" })
-    scenes.fail(cluster, "schema", { "--lastbackupts", since })
-  end)
-end)
-
 describe("restoring tables or transactions", function()
   for kind, form in pairs({ tidb = "full", txn = "txn" }) do
     it("is left to `br restore " .. form .. "`, which brlua spells out", function()

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/tikv/export/push_down.h"
+#include "db/tikv/tidb/history.h"
 #include "db/tikv/tidb/tables.h"
 #include "db/tikv/view_source.h"
 #include "storage/schemes.h"
@@ -24,6 +25,7 @@ typedef struct {
     br_export_plan plan;
     br_export_ops exports;
     br_tidb_schema schema;
+    br_tidb_history history;
     br_tidb_records records;
     char position[24], cluster_version[80];
 } source;
@@ -50,7 +52,9 @@ static br_status describe(br_source *base, const br_export_contents *contents, B
     meta->is_txn_kv = self->kind == TXN;
     /* TiDB's keys have no keyspace even in a cluster of API V2, and BR refuses them in a backup marked V2. */
     meta->api_version = self->kind == TIDB ? BACKUP__API_VERSION__V1 : self->plan.file_api;
-    meta->ddls = br_slice_to_proto(br_slice_of("[]"));
+    const char *jobs = self->history.jobs ? br_json_print(self->history.jobs) : "[]";
+    if (!jobs) return br_fail_memory(err);
+    meta->ddls = br_slice_to_proto(br_slice_of(jobs));
 
     bool out_of_memory = false;
     br_json_set(facts, "kind", br_json_string(kind_names[self->kind]), &out_of_memory);
@@ -93,6 +97,7 @@ static br_status query(br_source *base, const br_parameters *parameters, json_ob
 static void destroy(br_source *base) {
     source *self = (source *)base;
     br_tidb_schema_free(&self->schema);
+    br_tidb_history_free(&self->history);
     br_tidb_records_free(&self->records);
     br_view_source_destroy(base);
 }
@@ -184,18 +189,11 @@ static br_status open_transactions(source *self, const br_parameters *parameters
     return BR_OK;
 }
 
-/* BR replays the changes of the schema from records that only TiDB itself can write. */
-static br_status check_schema_unchanged(source *self, br_error *err) {
-    br_view earlier;
-    br_view_at(&earlier, self->view_source.view.cluster, self->plan.since);
-    br_tidb_schema old_schema = {0};
-    br_status status = br_tidb_schema_read(&earlier, &old_schema, err);
-    if (status == BR_OK && old_schema.fingerprint != self->schema.fingerprint)
-        status = br_fail(err, BR_UNSUPPORTED,
-                         "the schema has changed since lastbackupts %" PRIu64 "; take a full backup",
-                         self->plan.since);
-    br_tidb_schema_free(&old_schema);
-    return status;
+static br_status read_history(source *self, br_error *err) {
+    BR_TRY(br_tidb_history_read(self->plan.view, &self->schema, self->plan.since, &self->history, err));
+    self->plan.whole = self->history.whole.items;
+    self->plan.whole_count = self->history.whole.count;
+    return BR_OK;
 }
 
 static br_status open_tables(source *self, br_error *err) {
@@ -203,7 +201,7 @@ static br_status open_tables(source *self, br_error *err) {
     const br_tidb_schema *schema = &self->schema;
     BR_TRY(br_view_check_region(view, br_slice_of(BR_TIDB_RECORDS), err));
     BR_TRY(br_tidb_schema_read(view, &self->schema, err));
-    if (self->plan.since) BR_TRY(check_schema_unchanged(self, err));
+    if (self->plan.since) BR_TRY(read_history(self, err));
     br_family *family = self->view_source.base.families.items;
     family->ranges = schema->ranges.items;
     family->range_count = schema->ranges.count;

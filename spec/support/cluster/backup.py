@@ -58,7 +58,8 @@ def check(cluster, request):
     elif not request.start_version < request.end_version <= cluster.clock.next():
         raise Misuse(f"the versions are {request.start_version} to {request.end_version}")
     else:
-        needed = request.start_version or request.end_version
+        # From 1 a client asks for every key with whatever deletes are left, which no safe point could protect.
+        needed = request.start_version if request.start_version > 1 else request.end_version
         if not cluster.holds_lapsed and not any(held <= needed for held in cluster.live_holds().values()):
             raise Misuse("no service safe point keeps GC from the versions that it reads")
 

@@ -40,6 +40,8 @@ class Backup:
         self.schemas = [*meta.schemas, *(each for leaf in self.leaves(meta.schema_index) for each in leaf.schemas)]
         if meta.is_raw_kv or meta.is_txn_kv:
             require(len(self.files) == len(meta.files), "a raw or txn restore ignores index files")
+        self.jobs = ([json.loads(job) for leaf in self.leaves(meta.ddl_indexes) for job in leaf.ddls] if meta.version
+                     else json.loads(meta.ddls or "[]"))
         self.entries = dict(zip((file.name for file in self.files), tables.read(list(map(self.load, self.files)))))
         require(len(self.entries) == len(self.files), "a file is listed twice")
 
@@ -103,7 +105,9 @@ class Backup:
     def txn_pair(self, stored_key, record, long_values):
         """The key, the value, and the family that counts the pair."""
         key, commit_ts = from_versioned_key(stored_key)
-        require(self.meta.start_version < commit_ts <= self.meta.end_version, f"{key.hex()} is of another time")
+        # An incremental backup of tables may take a range whole.
+        since = self.meta.start_version if self.meta.is_txn_kv else 0
+        require(since < commit_ts <= self.meta.end_version, f"{key.hex()} is of another time")
         start_ts, rest = take_varint(record[1:])
         if record[:1] == b"D":
             return key, None, "write"
@@ -114,10 +118,11 @@ class Backup:
 
     def checked_tables(self):
         meta = self.meta
-        require(re.fullmatch(r'"\d+\.\d+\.\d+[^"]*"\n', meta.cluster_version), "cluster_version is not as BR writes it")
+        require(re.fullmatch(r'"\d+\.\d+\.\d+[^"]*"\n|\d+\.\d+\.\d+', meta.cluster_version),
+                "cluster_version is not as BR writes it")
         require(meta.api_version != V2, "invalid API V2 key")
         require(meta.new_collations_enabled in ("True", "False"), "new_collations_enabled is not set")
-        require(meta.version or json.loads(meta.ddls) == [], "the list of DDL jobs is not empty JSON")
+        require(meta.version or isinstance(json.loads(meta.ddls), list), "the DDL jobs are not a list in JSON")
         described, unclaimed = {}, {file.name for file in self.files}
         for schema in self.schemas:
             db, table = json.loads(schema.db), json.loads(schema.table or "null")
@@ -128,7 +133,7 @@ class Backup:
             require(name not in described, f"{name} has two schemas")
             allowed = [totals([])] + ([] if meta.start_version else [combined_totals(files)])
             require(recorded_totals(schema) in allowed, f"{name} has the wrong checksum")
-            described[name] = {"db": canonical(db), "table": canonical(table), "total_kvs": schema.total_kvs}
+            described[name] = {"db": canonical(db), "table": canonical(table)} | recorded_totals(schema)
         require(not unclaimed, f"the bounds of {unclaimed} are not within one table's rows or one index")
         return described
 
@@ -141,5 +146,6 @@ def inspect(folder: str, key=b""):
     backup = Backup(folder, key)
     meta = backup.meta
     return {"meta": plain(meta), "files": [plain(file) for file in backup.files],
+            "jobs": [canonical(job) for job in backup.jobs],
             "pairs": list(backup.raw_pairs() if meta.is_raw_kv else backup.txn_pairs()),
             "tables": None if meta.is_raw_kv or meta.is_txn_kv else backup.checked_tables()}

@@ -3,6 +3,7 @@
 import itertools
 import time
 
+from checker import Backup
 from cluster import OFFLINE, TOMBSTONE, Cluster, Store
 from coding import API_VERSIONS, V2, in_keyspace, keyspace_prefix, totals
 from data import Lock, RawValue, Transaction
@@ -56,6 +57,11 @@ class Control:
                     for bounds in ranges for key, held in self.cluster.raw.scan(cf, *bounds)]
         return [[key, version.value] for bounds in ranges
                 for key, version in self.cluster.txn.truth.at(ts or self.now(), *bounds, since)]
+
+    def load(self, folder: str):
+        held = {key: version.value for key, version in self.cluster.txn.truth.at(self.now(), b"", b"")}
+        wanted = dict(Backup(folder, b"").txn_pairs())
+        self.tidb.commit({key: wanted.get(key) for key in sorted(held | wanted) if wanted.get(key) != held.get(key)})
 
     def totals(self, pairs, prefix=b""):
         found = totals((prefix + pair[0], b"".join(pair[1:2])) for pair in pairs)

@@ -6,11 +6,14 @@ import json
 from coding import comparable, ordered_int, u64, varint
 
 PUBLIC, WRITE_ONLY = 5, 2
+CREATE_DATABASE, CREATE_TABLE, DROP_TABLE, CREATE_POLICY = 1, 3, 4, 51
+DONE, SYNCED = 4, 6
 SYSTEM_PREFIX = "__TiDB_BR_Temporary_"
 
 
 def hash_key(name, field):
-    return b"m" + comparable(name.encode()) + u64(ord("h")) + comparable(field.encode())
+    field = field.encode() if isinstance(field, str) else field
+    return b"m" + comparable(name.encode()) + u64(ord("h")) + comparable(field)
 
 
 def string_key(name):
@@ -61,6 +64,7 @@ class Tidb:
         self.cluster = cluster
         self.ids = itertools.count(1)
         self.databases, self.tables, self.policies = {}, {}, []
+        self.dropped = {}
         self.new_collations = ""
         self.schema_version = 0
 
@@ -68,9 +72,22 @@ class Tidb:
         clock = self.cluster.clock
         self.cluster.txn.commit(writes, clock.next(), clock.next())
 
-    def change_schema(self, writes):
-        self.schema_version += 1
-        self.commit(writes | {string_key("SchemaVersionKey"): b"%d" % self.schema_version})
+    def change_schema(self, writes, type, db=None, table=None, query="", queued=False):
+        """A queued job is done, but has not yet been moved to the history."""
+        self.schema_version = version = self.schema_version + 1
+        database = self.databases.get(db)
+        job = to_json({
+            "id": version, "type": type, "state": DONE if queued else SYNCED, "query": query,
+            "schema_id": database["id"] if db else 0, "schema_name": (db or "").lower(),
+            "table_id": table["id"] if table else 0,
+            "binlog": {"SchemaVersion": version, "DBInfo": None if table else database, "TableInfo": table}})
+        if queued:
+            key = table_prefix(self.tables["mysql", "tidb_ddl_job"]["id"]) + b"_r" + ordered_int(version)
+            record = {key: row([b"", b"", b"", b"", job], old_format=False)}
+        else:
+            record = {hash_key("DDLJobHistory", u64(version)): job}
+        self.commit(writes | record | {string_key("SchemaVersionKey"): b"%d" % version,
+                                       string_key(f"Diff:{version}"): b"{}"})
 
     def bootstrap(self, new_collations=b"True", old_rows=False):
         self.new_collations = new_collations.decode()
@@ -83,12 +100,12 @@ class Tidb:
         database = {"id": next(self.ids), "db_name": named(name), "charset": "utf8mb4", "state": PUBLIC,
                     "policy_ref_info": None}
         self.databases[name] = database
-        self.change_schema({hash_key("DBs", f"DB:{database['id']}"): to_json(database)})
+        self.change_schema({hash_key("DBs", f"DB:{database['id']}"): to_json(database)}, CREATE_DATABASE, name)
 
     def create_policy(self, name: str):
         policy = {"id": next(self.ids), "name": named(name), "followers": 2, "state": PUBLIC}
         self.policies.append(to_json(policy))
-        self.change_schema({hash_key("Policies", f"Policy:{policy['id']}"): b"\0" + to_json(policy)})
+        self.change_schema({hash_key("Policies", f"Policy:{policy['id']}"): b"\0" + to_json(policy)}, CREATE_POLICY)
 
     def create_table(self, db: str, name: str, rows=10, indexes=(), partitions=0, counters=None, extra: str = "{}"):
         """Each index is "public", "global" or "unfinished". `extra` is JSON, laid over the table's own."""
@@ -112,7 +129,8 @@ class Tidb:
         home = f"DB:{self.databases[db]['id']}"
         writes = {hash_key(home, f"{counter.decode()}:{table['id']}"): b"%d" % value
                   for counter, value in (counters or {}).items()}
-        self.change_schema(writes | {hash_key(home, f"Table:{table['id']}"): to_json(table)})
+        self.change_schema(writes | {hash_key(home, f"Table:{table['id']}"): to_json(table)},
+                           CREATE_TABLE, db, table)
         self.commit(dict(self.contents(table, rows)))
         return {"id": table["id"], "json": to_json(table), "ranges": ranges_of(table)}
 
@@ -125,6 +143,15 @@ class Tidb:
                 prefix = table_prefix(table["id"] if index["is_global"] else id)
                 yield prefix + b"_i" + ordered_int(index["id"]) + b"\x03" + ordered_int(handle), b"0"
 
+    def key_of(self, db, table):
+        return hash_key(f"DB:{self.databases[db]['id']}", f"Table:{table['id']}")
+
     def drop_table(self, db: str, name: str):
-        table = self.tables.pop((db, name))
-        self.change_schema({hash_key(f"DB:{self.databases[db]['id']}", f"Table:{table['id']}"): None})
+        table = self.dropped[db, name] = self.tables.pop((db, name))
+        self.change_schema({self.key_of(db, table): None}, DROP_TABLE, db, table, f"DROP TABLE {name}")
+
+    def alter_table(self, db: str, name: str, type, query: str, queued=False):
+        table = self.tables[db, name] = self.tables.get((db, name)) or self.dropped.pop((db, name))
+        for index in table["index_info"] or []:
+            index["state"] = PUBLIC
+        self.change_schema({self.key_of(db, table): to_json(table)}, type, db, table, query, queued)

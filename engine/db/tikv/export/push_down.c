@@ -64,16 +64,25 @@ static br_status list_stores(push_down *self, br_error *err) {
     return BR_OK;
 }
 
+/* A whole range starts at 1, since from 0 a store would leave out the deletes. */
+static uint64_t start_version_of(const br_export_plan *plan, br_range gap) {
+    return br_ranges_cover(plan->whole, plan->whole_count, gap) ? 1 : plan->since;
+}
+
 static br_status request_next_gaps(push_down *self, store *one, br_error *err) {
     size_t count = BR_MIN(self->requested.count - one->next_gap, self->ranges_per_request);
     if (count == 0) return BR_OK;
     const br_range *gaps = self->requested.items + one->next_gap;
+    uint64_t start_version = start_version_of(self->plan, gaps[0]);
+    for (size_t i = 1; i < count; i++)
+        if (start_version_of(self->plan, gaps[i]) != start_version) count = i;
     Tikv__Range ranges[RANGES_PER_REQUEST], *pointers[RANGES_PER_REQUEST];
     for (size_t i = 0; i < count; i++) {
         tikv__range__init(pointers[i] = &ranges[i]);
         BR_SET_PROTO_RANGE(&ranges[i], gaps[i]);
     }
     Store__Request request = self->base_request.request;
+    request.start_version = start_version;
     request.start_key = ranges[0].start_key;
     request.end_key = ranges[count - 1].end_key;
     request.sub_ranges = pointers;

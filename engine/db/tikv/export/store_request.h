@@ -8,7 +8,9 @@
 /* How a source's tables are to be written. */
 typedef struct {
     br_view *view;
-    uint64_t since; /* For an incremental backup, the timestamp of the one before. */
+    uint64_t since;        /* For an incremental backup, the timestamp of the one before. */
+    const br_range *whole; /* The ranges, in order, of which it takes the older keys too. */
+    size_t whole_count;
     Backup__ApiVersion file_api;
     br_slice file_prefix; /* What `file_api` puts before plain keys. */
     unsigned streams;     /* Concurrent requests to each store. */

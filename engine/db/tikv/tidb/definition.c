@@ -57,7 +57,7 @@ bool br_database_is_transient(const br_definition *database) {
 }
 
 /* BR restores the system's tables beside the live ones, and then merges what it can. */
-void br_database_prepare(br_definition *database, bool has_sys) {
+bool br_database_prepare(br_definition *database, bool has_sys) {
     static const char *const names[][3] = {{"mysql", RESTORE_PREFIX "mysql", RESTORE_PREFIX_LOWER "mysql"},
                                            {"sys", RESTORE_PREFIX "sys", RESTORE_PREFIX_LOWER "sys"}};
     for (size_t i = 0; i < (has_sys ? BR_COUNT(names) : 1); i++) {
@@ -65,8 +65,9 @@ void br_database_prepare(br_definition *database, bool has_sys) {
         json_object *name = member(database->json, "db_name");
         br_json_set(name, "O", br_json_string(names[i][1]), &database->out_of_memory);
         br_json_set(name, "L", br_json_string(names[i][2]), &database->out_of_memory);
-        return;
+        return true;
     }
+    return false;
 }
 
 /* An unsigned counter is kept as a signed number, so this wraps. */

@@ -33,7 +33,8 @@ static br_slice listed_column(br_decoder in, uint32_t column) {
     while (br_take8(&in) == SIGNED_DATUM) {
         uint64_t id = br_take_varint(&in) / 2;
         uint8_t type = br_take8(&in);
-        if (type == NULL_DATUM) continue;
+        if (type == SIGNED_DATUM) br_take_varint(&in);
+        if (type == NULL_DATUM || type == SIGNED_DATUM) continue;
         if (type != BYTES_DATUM) break;
         br_slice value = br_take(&in, br_take_varint(&in) / 2);
         if (id == column) return value;

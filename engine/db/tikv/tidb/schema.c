@@ -1,6 +1,5 @@
 #include "db/tikv/tidb/schema.h"
 
-#include "base/crypto/checksum.h"
 #include "base/text.h"
 #include "db/tikv/client/cursor.h"
 #include "db/tikv/tidb/definition.h"
@@ -56,8 +55,8 @@ static br_status add_database(reader *self, br_pair record, br_error *err) {
         br_tidb_database database = {.id = definition.id,
                                      .name = br_arena_text(&schema->strings, br_slice_of(definition.name)),
                                      .marker = {key, {key.data, key.size + 1}}};
-        br_database_prepare(&definition,
-                            !br_cluster_has_release(self->view->cluster, 0, BR_TIKV_RELEASE(8, 0, 0)));
+        database.is_system = br_database_prepare(
+            &definition, !br_cluster_has_release(self->view->cluster, 0, BR_TIKV_RELEASE(8, 0, 0)));
         status = br_definition_print(&definition, &schema->strings, &database.json, err);
         if (status == BR_OK && !BR_PUSH(&schema->databases, database)) status = br_fail_memory(err);
     }
@@ -103,10 +102,6 @@ static bool split_key(reader *self, br_slice key) {
     return is_entry && !in.failed;
 }
 
-static void fingerprint(br_tidb_schema *schema, br_pair record) {
-    schema->fingerprint ^= br_crc64((br_slice){record.key.data, record.key.size + record.value.size});
-}
-
 static br_status take_record(void *context, br_pair record, br_error *err) {
     reader *self = context;
     if (!split_key(self, record.key)) return BR_OK;
@@ -115,13 +110,9 @@ static br_status take_record(void *context, br_pair record, br_error *err) {
     const char *hash = text_of(&self->hash), *field = text_of(&self->field);
     int64_t database, id;
     if (strcmp(hash, "Policies") == 0) return add_policy(self, record.value, err);
-    if (strcmp(hash, "DBs") == 0) {
-        fingerprint(self->schema, record);
-        return add_database(self, record, err);
-    }
+    if (strcmp(hash, "DBs") == 0) return add_database(self, record, err);
     if (!parse_number(hash, "DB:", &database)) return BR_OK;
     if (!parse_number(field, "Table:", &id)) return add_counter(self, record.value, err);
-    fingerprint(self->schema, record);
     if (!BR_PUSH(&self->tables, (stored_table){database, br_arena_text(&self->scratch, record.value)}))
         return br_fail_memory(err);
     return br_arena_check(&self->scratch, err);
@@ -211,16 +202,16 @@ static br_status take_setting(void *context, br_pair row, br_error *err) {
     return br_arena_check(&schema->strings, err);
 }
 
-/* The collation setting is a row of mysql.tidb. A table's rows are its last range. */
-static br_status read_collations(reader *self, br_error *err) {
-    br_tidb_schema *schema = self->schema;
+br_status br_tidb_each_system_row(br_view *view, const br_tidb_schema *schema, const char *name,
+                                  br_pair_visitor visit, void *context, br_error *err) {
     for (size_t i = 0; i < schema->tables.count; i++) {
         const br_tidb_table *table = &schema->tables.items[i];
-        if (strcmp(table->name, "tidb") != 0 ||
+        if (strcmp(table->name, name) != 0 ||
             strcmp(schema->databases.items[table->database].name, "mysql") != 0)
             continue;
+        /* A table's rows are its last range. */
         br_range rows = schema->table_ranges.items[table->first_range + table->range_count - 1];
-        return br_view_each(self->view, rows, take_setting, schema, err);
+        return br_view_each(view, rows, visit, context, err);
     }
     return BR_OK;
 }
@@ -236,7 +227,7 @@ static br_status read_schema(reader *self, br_error *err) {
     BR_TRY(br_view_each(self->view, BR_TIDB_POLICIES_MARKER, take_record, self, err));
     BR_TRY(add_tables(self, err));
     BR_TRY(order_ranges(self->schema, err));
-    BR_TRY(read_collations(self, err));
+    BR_TRY(br_tidb_each_system_row(self->view, self->schema, "tidb", take_setting, self->schema, err));
     return br_arena_check(&self->schema->strings, err);
 }
 
