@@ -60,7 +60,7 @@ static const br_slice *slices_member(lua_State *L, int index, const char *name, 
 static br_column check_column(lua_State *L, int index) {
     static const char *const kinds[] = {"signed", "unsigned", "float", "double",   "decimal", "text",
                                         "bytes",  "bit",      "date",  "datetime", "time",    "year",
-                                        "enum",   "set",      "json",  NULL};
+                                        "enum",   "set",      "json",  "vector",   NULL};
     br_column column = {.name = br_text_member(L, index, "name"),
                         .id = (uint32_t)br_integer_member(L, index, "id"),
                         .kind = (br_column_kind)br_choice_member(L, index, "kind", kinds),
@@ -139,12 +139,19 @@ static int fail(lua_State *L, row_reader *self, br_error *err) {
     return br_raise(L, err);
 }
 
-static bool advance(lua_State *L, row_reader *self) {
+static bool take_pair(lua_State *L, row_reader *self, br_pair *out) {
     br_error err;
     self->key = (br_slice){0};
     if (br_stream_fetch(&self->stream, &err) != BR_OK) fail(L, self, &err);
     if (self->stream.ended) return false;
-    br_pair pair = br_batch_pair(&self->stream.batch, self->stream.at++);
+    *out = br_batch_pair(&self->stream.batch, self->stream.at++);
+    return true;
+}
+
+static bool advance(lua_State *L, row_reader *self) {
+    br_error err;
+    br_pair pair;
+    if (!take_pair(L, self, &pair)) return false;
     self->key = pair.key;
     if (br_record_split(&self->record, pair, &err) != BR_OK) fail(L, self, &err);
     return true;
@@ -152,6 +159,15 @@ static bool advance(lua_State *L, row_reader *self) {
 
 static int next_row(lua_State *L) {
     lua_pushboolean(L, advance(L, check_reader(L)));
+    return 1;
+}
+
+/* The value of the next pair as it is stored, for a range that holds an index. Nothing at the end. */
+static int next_stored_value(lua_State *L) {
+    row_reader *self = check_reader(L);
+    br_pair pair;
+    if (!take_pair(L, self, &pair)) return 0;
+    br_push_bytes(L, pair.value);
     return 1;
 }
 
@@ -231,8 +247,13 @@ static int next_lines(lua_State *L) {
 }
 
 void br_bind_rows(lua_State *L) {
-    static const luaL_Reg methods[] = {{"next", next_row}, {"value", row_value}, {"row", row_table},
-                                       {"key", row_key},   {"line", row_line},   {"next_lines", next_lines},
+    static const luaL_Reg methods[] = {{"next", next_row},
+                                       {"value", row_value},
+                                       {"row", row_table},
+                                       {"key", row_key},
+                                       {"line", row_line},
+                                       {"next_lines", next_lines},
+                                       {"next_stored_value", next_stored_value},
                                        {NULL, NULL}};
     static const luaL_Reg functions[] = {{"open_rows", open_rows}, {NULL, NULL}};
     br_define_handle(L, ROWS_TYPE, methods, close_rows);

@@ -96,6 +96,7 @@
 ---@field key fun(self): string
 ---@field line fun(self, format: string?): string
 ---@field next_lines fun(self, most: integer): string, integer
+---@field next_stored_value fun(self): string?
 
 ---@class brlua.native.NewFile: brlua.native.Handle
 ---@field write fun(self, bytes: string)

@@ -104,7 +104,7 @@ static bool parse_tidb_row(br_slice input) {
 /* There is a column of each kind, whose id is its kind plus one. The input is a row, and also a clustered
  * key. */
 static bool parse_tidb_record(br_slice input) {
-    enum { COUNT = BR_COLUMN_JSON + 1 };
+    enum { COUNT = BR_COLUMN_VECTOR + 1 };
     const br_slice members[] = {br_slice_of("a"), br_slice_of("")}, leads[COUNT] = {0};
     br_column columns[COUNT];
     br_datum datums[COUNT];

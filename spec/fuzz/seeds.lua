@@ -121,12 +121,12 @@ local document = "\1" .. string.pack("<I4I4I4I2BI4", 1, 20 + #array, 19, 1, 3, 2
 local ids, ends, values = "", "", ""
 for id, value in ipairs({
   "\255", "\1\2", real, real, "\4\2\115\205", "é'\\", "\0\255", "\5", moment, moment, "\0\202\154\59", "\234\7", "\1",
-  "\3", document,
+  "\3", document, string.pack("<I4ff", 2, 0.1, -3),
 }) do
   ids, ends, values = ids .. string.char(id), ends .. string.pack("<I2", #values + #value), values .. value
 end
 provide("tidb_record", {
-  "\128\0\15\0\0\0" .. ids .. ends .. values,
+  "\128\0\16\0\0\0" .. ids .. ends .. values,
   "\8\2\8\1\8\8\5" .. real .. "\8\10\6\4\2\115\205\8\12\2\2a\8\30\10" .. document,
   "t\128\0\0\0\0\0\0\1_r\3\128\0\0\0\0\0\0\1\4\0\0\0\0\0\0\0\2\1key\0\0\0\0\0\250",
 })

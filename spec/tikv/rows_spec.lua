@@ -8,7 +8,7 @@ local standin = require("spec.support.cluster")
 local typed = require("spec.support.cluster.rows")
 
 local INT, DOUBLE, DATETIME, VARCHAR = typed.INT, typed.DOUBLE, typed.DATETIME, typed.VARCHAR
-local BIT, JSON, DECIMAL, VECTOR = typed.BIT, typed.JSON, typed.DECIMAL, typed.VECTOR
+local BIT, JSON, DECIMAL, GEOMETRY = typed.BIT, typed.JSON, typed.DECIMAL, typed.GEOMETRY
 local column, double, ordered, row = typed.column, typed.double, typed.ordered, typed.row
 
 describe("the rows of a table", function()
@@ -28,13 +28,20 @@ describe("the rows of a table", function()
       column(4, "bits", BIT, { origin_default_bit = "BQ==" }),
       column(5, "ratio", DOUBLE, { origin_default = "2.50" }),
       column(6, "rounded", INT, { origin_default = "1.5" }),
+      column(7, "code", typed.CHAR, { origin_default = "a  " }),
+      column(8, "short", typed.YEAR, { origin_default = "0" }),
+      column(9, "zero", typed.YEAR, { origin_default = "0000" }),
     })({ row({}) })
+    local vector = string.pack("<I4ffff", 4, 0.1, -3, 1e20, 1e-45)
+    create("vectors", { column(2, "v", typed.VECTOR, { length = -1, origin_default = "[]" }) })({
+      row({ nil, vector }), "\8\4\20" .. string.pack("<I4f", 1, 2.5), row({}), row({ nil, vector .. "?" }),
+    })
     create("reals", { column(2, "x", DOUBLE), column(3, "doc", JSON) })({
       row({ nil, double(1e15), "\11" .. string.pack("<d", 3) }), row({ nil, double(0.1 + 0.2), "\13\15\2hi" }),
       row({ nil, double(5e-324), "\17" .. string.pack("<i8I4", -1500000000, 6) }), row({ nil, double(0.00012) }),
       row({ nil, double(1200) }),
     })
-    create("odd", { column(2, "v", VECTOR), column(3, "n", INT), column(4, "s", VARCHAR) })({
+    create("odd", { column(2, "v", GEOMETRY), column(3, "n", INT), column(4, "s", VARCHAR) })({
       row({ nil, "?", "abc", "\255" }),
     })
     local parts = { { name = { O = "id" }, offset = 0, length = -1 }, { name = { O = "k" }, offset = 1, length = -1 } }
@@ -60,7 +67,7 @@ describe("the rows of a table", function()
     assert.equal('id,name,due\n-1,"\'=it\'s",-12.50\n2,"a\\\t""\n",\n3,,\n', rows("people", "--as", "csv"))
     expect.contains([[
 INSERT INTO `people` (`id`, `name`, `due`) VALUES (-1, '=it''s', -12.50);
-INSERT INTO `people` (`id`, `name`, `due`) VALUES (2, _utf8mb4 x'615c09220a', NULL);
+INSERT INTO `people` (`id`, `name`, `due`) VALUES (2, CONVERT(x'615c09220a' USING utf8mb4), NULL);
 ]], rows("people", "--as", "sql"))
   end)
 
@@ -80,6 +87,13 @@ INSERT INTO `people` (`id`, `name`, `due`) VALUES (2, _utf8mb4 x'615c09220a', NU
   it("have the default with which a column was added", function()
     assert.equal('{"price":"1.50","at":"2020-01-02 00:00:00.000","bits":"0005","ratio":"2.5"}\n',
       rows("added", "--columns", "price,at,bits,ratio"))
+    assert.equal("a\t2000\t0000\n", rows("added", "--columns", "code,short,zero", "--as", "tsv"))
+  end)
+
+  it("have vectors in both row formats", function()
+    assert.equal(("[0.1,-3,100000000000000000000,0.%s1]\n[2.5]\n[]\n"):format(("0"):rep(44)),
+      rows("vectors", "--columns", "v", "--as", "tsv", "--limit", 3))
+    expect.refusal(1, 'column "v"', command("vectors", "--primary-key", 4))
   end)
 
   it("spell doubles and JSON's own types as TiDB does", function()
@@ -127,7 +141,7 @@ INSERT INTO `people` (`id`, `name`, `due`) VALUES (2, _utf8mb4 x'615c09220a', NU
       brlua.output(words)
       return brlua.run({ "drill", "--storage", storage, "--scratch", shell.scratch() })
     end
-    local unknown = drill("vectors", { column(2, "v", VECTOR) }, row({ nil, "?" }))
+    local unknown = drill("shapes", { column(2, "v", GEOMETRY) }, row({ nil, "?" }))
     local wrong = drill("wrong", { column(2, "n", INT) }, row({ nil, "abc" }))
     assert.same({ 0, 1 }, { unknown.code, wrong.code })
     expect.contains("decoded 5 rows, in 1 of 2 tables", unknown.stderr)

@@ -33,9 +33,20 @@ static br_status find_first_key(stored_cursor *self, const br_data_file *file, b
     return br_buf_check(&self->wanted, err);
 }
 
+static bool has_long_values(const stored_cursor *self, const br_data_file *file) {
+    return self->stored->catalogue.may_overlap && !br_is_write_file(file);
+}
+
+/* A lookup of one key leaves the long values alone if the open write file shows that it needs none. */
+static bool needs_long_values(const stored_cursor *self) {
+    if (!br_range_is_point(self->range) || !self->keys.listed) return true;
+    br_write_record record;
+    return self->keys.reader.valid && br_decode_write_record(self->keys.reader.entry.value, &record) &&
+           record.type == BR_WRITE_PUT && !record.is_inline;
+}
+
 static br_status open_table(stored_cursor *self, const br_data_file *file, br_error *err) {
-    bool long_values = self->stored->catalogue.may_overlap && !br_is_write_file(file);
-    self->being_read = long_values ? &self->values : &self->keys;
+    self->being_read = has_long_values(self, file) ? &self->values : &self->keys;
     self->being_read->listed = file;
     BR_TRY(find_first_key(self, file, err));
     const br_surveyed_object *damaged = br_survey_damaged(self->salvaged, file->name);
@@ -55,8 +66,15 @@ static br_status open_next(stored_cursor *self, br_error *err) {
             br_before_end(files[self->next_file].range.from, self->range.to) ? self->next_file + 1 : count;
     if (self->next_file == count) return BR_OK;
     br_range bounds = files[self->next_file].range;
-    while (self->next_file < count && br_ranges_overlap(files[self->next_file].range, bounds))
-        BR_TRY(open_table(self, &files[self->next_file++], err));
+    const br_data_file *long_values = NULL;
+    while (self->next_file < count && br_ranges_overlap(files[self->next_file].range, bounds)) {
+        const br_data_file *file = &files[self->next_file++];
+        if (has_long_values(self, file))
+            long_values = file;
+        else
+            BR_TRY(open_table(self, file, err));
+    }
+    if (long_values && needs_long_values(self)) BR_TRY(open_table(self, long_values, err));
     self->being_read = &self->keys;
     self->end = br_range_intersect(self->range, bounds).to;
     self->at_start = true;

@@ -7,6 +7,7 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 enum { NIL, GROUPED_BYTES, COUNTED_BYTES, INT, UINT, REAL, DECIMAL, DURATION, VARINT, UVARINT, JSON };
+enum { VECTOR = 20 };
 
 static br_datum integer(uint64_t bits) {
     return (br_datum){.type = BR_DATUM_INTEGER, .bits = bits};
@@ -57,6 +58,8 @@ br_datum br_take_datum(br_decoder *in) {
         return integer(br_take_varint(in));
     case JSON:
         return of_bytes(BR_DATUM_JSON, br_take_binary_json(in));
+    case VECTOR:
+        return of_bytes(BR_DATUM_VECTOR, br_take_vector(in));
     default:
         in->failed = true;
         return (br_datum){.type = BR_DATUM_MALFORMED};
@@ -75,6 +78,8 @@ static br_datum_type stored_type(br_column_kind kind) {
         return BR_DATUM_BYTES;
     case BR_COLUMN_JSON:
         return BR_DATUM_JSON;
+    case BR_COLUMN_VECTOR:
+        return BR_DATUM_VECTOR;
     default:
         return BR_DATUM_INTEGER;
     }
@@ -159,6 +164,8 @@ bool br_put_datum(br_buf *out, const br_column *column, br_datum datum) {
         return put_set(out, column, datum.bits);
     case BR_COLUMN_JSON:
         return br_put_binary_json(out, datum.bytes);
+    case BR_COLUMN_VECTOR:
+        return br_put_vector(out, datum.bytes);
     default:
         br_buf_append(out, datum.bytes);
         return true;

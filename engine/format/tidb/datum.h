@@ -18,7 +18,8 @@ typedef enum {
     BR_COLUMN_YEAR,
     BR_COLUMN_ENUM,
     BR_COLUMN_SET,
-    BR_COLUMN_JSON
+    BR_COLUMN_JSON,
+    BR_COLUMN_VECTOR
 } br_column_kind;
 
 /* Borrows its strings. */
@@ -45,6 +46,7 @@ typedef enum {
     BR_DATUM_BYTES,
     BR_DATUM_DECIMAL,
     BR_DATUM_JSON,
+    BR_DATUM_VECTOR,
     BR_DATUM_GROUPED, /* Bytes in the memcomparable form. */
     BR_DATUM_MALFORMED
 } br_datum_type;

@@ -62,7 +62,9 @@ static bool put_sql(br_buf *out, const br_column *column, const br_cell *cell) {
     } else if (is_binary(kind) || !br_is_utf8(cell->text)) {
         put_hex(out, "x'", cell->text, '\'');
     } else if (needs_hex(cell->text)) {
-        put_hex(out, "_utf8mb4 x'", cell->text, '\'');
+        /* TiDB would take _utf8mb4 x'...' for bytes in the column's character set, and refuse it as JSON. */
+        put_hex(out, "CONVERT(x'", cell->text, '\'');
+        br_put_text(out, " USING utf8mb4)");
     } else {
         put_quoted(out, "'", cell->text);
     }

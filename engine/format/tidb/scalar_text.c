@@ -35,7 +35,9 @@ typedef struct {
 
 static real_digits shortest_digits(double size, bool is_float, int most) {
     char text[40];
-    for (int count = size < DBL_MIN ? 1 : is_float ? FLT_DIG : DBL_DIG;; count++) {
+    /* Fewer digits than the type always keeps show as trailing zeros, except in a subnormal number. */
+    bool is_subnormal = size < (is_float && most > FLT_DIG ? (double)FLT_MIN : DBL_MIN);
+    for (int count = is_subnormal ? 1 : is_float ? FLT_DIG : DBL_DIG;; count++) {
         snprintf(text, sizeof text, "%.*e", count - 1, size);
         if (count >= most || (is_float ? (double)strtof(text, NULL) : strtod(text, NULL)) == size) break;
     }
@@ -49,10 +51,11 @@ static real_digits shortest_digits(double size, bool is_float, int most) {
 }
 
 bool br_put_real(br_buf *out, double number, br_real_style style) {
-    bool is_float = style == BR_REAL_FLOAT;
+    bool is_float = style == BR_REAL_FLOAT || style == BR_REAL_VECTOR;
     double size = is_float ? (double)(float)fabs(number) : fabs(number);
     if (!isfinite(size)) return false;
-    bool scientific = size >= (is_float ? (double)1e15F : 1e15) || (size != 0 && size < 1e-15);
+    bool scientific =
+        style != BR_REAL_VECTOR && (size >= (is_float ? (double)1e15F : 1e15) || (size != 0 && size < 1e-15));
     real_digits real = shortest_digits(size, is_float, is_float && scientific ? FLT_DIG : DBL_DECIMAL_DIG);
     if (signbit(number)) br_buf_put(out, '-');
     int whole = scientific ? 1 : real.exponent + 1;
@@ -66,6 +69,28 @@ bool br_put_real(br_buf *out, double number, br_real_style style) {
     } else if (style == BR_REAL_JSON && whole >= real.count) {
         br_put_text(out, ".0");
     }
+    return true;
+}
+
+br_slice br_take_vector(br_decoder *in) {
+    br_decoder start = *in;
+    br_take(in, (uint64_t)br_take32(in) * sizeof(float));
+    return (br_slice){start.at, start.left - in->left};
+}
+
+bool br_put_vector(br_buf *out, br_slice vector) {
+    br_decoder in = br_decode(vector);
+    uint32_t count = br_take32(&in);
+    if (in.failed || in.left != (uint64_t)count * sizeof(float)) return false;
+    br_buf_put(out, '[');
+    while (in.left) {
+        uint32_t bits = br_take32(&in);
+        float element;
+        memcpy(&element, &bits, sizeof element);
+        if (!br_put_real(out, (double)element, BR_REAL_VECTOR)) return false;
+        if (in.left) br_buf_put(out, ',');
+    }
+    br_buf_put(out, ']');
     return true;
 }
 

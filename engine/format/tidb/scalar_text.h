@@ -15,9 +15,14 @@ void br_put_signed(br_buf *out, int64_t number);
 typedef enum {
     BR_REAL_DOUBLE, /* The fewest digits that read back as the same double. */
     BR_REAL_FLOAT,  /* The same for a float, but at most six where there is an exponent. */
-    BR_REAL_JSON    /* As a double, and never like an integer. */
+    BR_REAL_JSON,   /* As a double, and never like an integer. */
+    BR_REAL_VECTOR  /* The fewest digits for a float, and never an exponent. */
 } br_real_style;
 bool br_put_real(br_buf *out, double number, br_real_style style);
+
+/* Takes a vector, which is a count and then that many floats. A wrong form sets `in->failed`. */
+br_slice br_take_vector(br_decoder *in);
+bool br_put_vector(br_buf *out, br_slice vector);
 
 /* Takes a decimal, which starts with its precision and scale. A wrong form sets `in->failed`. */
 br_slice br_take_decimal(br_decoder *in);

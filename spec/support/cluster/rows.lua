@@ -3,7 +3,8 @@
 local br = require("brlua")
 
 local rows = {
-  INT = 3, FLOAT = 4, DOUBLE = 5, DATETIME = 12, VARCHAR = 15, BIT = 16, VECTOR = 225, JSON = 245, DECIMAL = 246,
+  INT = 3, FLOAT = 4, DOUBLE = 5, TIME = 11, DATETIME = 12, YEAR = 13, VARCHAR = 15, BIT = 16, VECTOR = 225, JSON = 245,
+  DECIMAL = 246, ENUM = 247, SET = 248, CHAR = 254, GEOMETRY = 255,
 }
 
 function rows.ordered(number) return string.pack(">i8", number ~ math.mininteger) end
@@ -11,14 +12,14 @@ function rows.ordered(number) return string.pack(">i8", number ~ math.mininteger
 ---For a number that is not negative.
 function rows.double(number) return string.pack(">i8", string.unpack(">i8", string.pack(">d", number)) | 1 << 63) end
 
----@param more? table `flag`, `scale` and further members of the column
+---@param more? table `flag`, `length`, `scale`, `collation`, `members` and further members of the column
 function rows.column(id, name, type, more)
   more = more or {}
   more.id, more.name, more.offset, more.state = id, { O = name }, id - 1, 5
+  local collation = more.collation or (type == rows.VARCHAR or type == rows.CHAR) and "utf8mb4_bin" or "binary"
   more.type = {
-    Tp = type, Flag = more.flag or 0, Flen = 10, Decimal = more.scale or -1,
-    Charset = type == rows.VARCHAR and "utf8mb4" or "binary",
-    Collate = type == rows.VARCHAR and "utf8mb4_bin" or "binary",
+    Tp = type, Flag = more.flag or 0, Flen = more.length or 10, Decimal = more.scale or -1,
+    Charset = collation:match("^[^_]+"), Collate = collation, Elems = more.members,
   }
   return more
 end

@@ -10,6 +10,7 @@ local native = require("brlua.native")
 ---@field members string[]
 ---@field is_handle? boolean
 ---@field key_part? integer
+---@field key_length? integer of the prefix, if the primary key has only that
 ---@field refusal? string
 ---@field fallback? string
 ---@field type table TiDB's description
@@ -28,8 +29,9 @@ columns.TYPES = {
   [4] = { "float", "float" }, [5] = { "double", "double" }, [7] = { "timestamp", "datetime" },
   [8] = { "bigint", "signed" }, [9] = { "mediumint", "signed" }, [10] = { "date", "date" }, [11] = { "time", "time" },
   [12] = { "datetime", "datetime" }, [13] = { "year", "year" }, [15] = { "varchar", "text", "varbinary" },
-  [16] = { "bit", "bit" }, [245] = { "json", "json" }, [246] = { "decimal", "decimal" }, [247] = { "enum", "enum" },
-  [248] = { "set", "set" }, [249] = { "tinytext", "text", "tinyblob" }, [250] = { "mediumtext", "text", "mediumblob" },
+  [16] = { "bit", "bit" }, [225] = { "vector", "vector" }, [245] = { "json", "json" },
+  [246] = { "decimal", "decimal" }, [247] = { "enum", "enum" }, [248] = { "set", "set" },
+  [249] = { "tinytext", "text", "tinyblob" }, [250] = { "mediumtext", "text", "mediumblob" },
   [251] = { "longtext", "text", "longblob" }, [252] = { "text", "text", "blob" },
   [253] = { "varchar", "text", "varbinary" }, [254] = { "char", "text", "binary" },
 }
@@ -76,14 +78,20 @@ local function real(written)
   return written:find("^[-+%d.eE]+$") and tonumber(written) and written or nil
 end
 
+---TiDB reads one or two digits as a year from 1970 to 2069, so only four zeros are the year 0.
+local function year(written)
+  local short = tonumber(written:match("^%d%d?$") or "")
+  return short and tostring(short + (short < 70 and 2000 or 1900)) or written:match("^%d%d%d%d$")
+end
+
 local DATE = "^%d%d%d%d%-%d%d%-%d%d"
 
 ---@type table<string, fun(written: string, column: brlua.Column): string?>
 local SPELLINGS = {
-  signed = number, unsigned = number, decimal = number, float = real, double = real,
-  text = function(written) return written end,
+  signed = number, unsigned = number, decimal = number, float = real, double = real, year = year,
+  text = function(written, column) return columns.type_of(column) == "char" and written:gsub(" +$", "") or written end,
+  vector = function(written) return written == "[]" and written or nil end,
   json = function(written) return written == "null" and written or nil end,
-  year = function(written) return written:find("^0+$") and "0000" or written:match("^%d%d%d%d$") end,
   date = function(written) return (written:gsub(" 00:00:00$", ""):match(DATE .. "$")) end,
   bytes = function(written, column)
     return written .. ("\0"):rep(columns.type_of(column) == "binary" and column.type.Flen - #written or 0)
@@ -159,12 +167,11 @@ local function describe(defined)
 end
 
 ---@param definition table
----@return table[] parts of the primary key, where that is not the integer in the row's key
-local function primary_parts(definition)
+---@return table? index of the primary key, where that is not the integer in the row's key
+function columns.primary_index(definition)
   for _, index in ipairs(definition.index_info or {}) do
-    if index.is_primary and index.state == catalog.PUBLIC then return index.idx_cols end
+    if index.is_primary and index.state == catalog.PUBLIC then return index end
   end
-  return {}
 end
 
 ---@param definition table
@@ -179,9 +186,10 @@ function columns.of(definition, new_collations)
     if defined.state == catalog.PUBLIC and not defined.hidden then table.insert(visible, column) end
     if definition.pk_is_handle and columns.has(column, "primary") then column.is_handle, primary[1] = true, column end
   end
-  for place, part in ipairs(primary_parts(definition)) do
+  local index = columns.primary_index(definition)
+  for place, part in ipairs(index and index.idx_cols or {}) do
     local column = by_offset[part.offset]
-    primary[place] = column
+    primary[place], column.key_length = column, part.length >= 0 and part.length or nil
     if definition.is_common_handle then
       local is_sort_key = new_collations and column.kind == "text" and not columns.PLAIN_COLLATIONS[column.type.Collate]
       column.key_part = part.length == -1 and not is_sort_key and place or nil

@@ -13,7 +13,13 @@ local identifier, has = formats.identifier, columns.has
 local DEFAULT_COLLATIONS = { gbk = "gbk_chinese_ci", gb18030 = "gb18030_chinese_ci", binary = "binary" }
 local ESCAPES = { ["'"] = "''", ["\\"] = "\\\\", ["\0"] = "\\0", ["\n"] = "\\n", ["\r"] = "\\r" }
 local REFERENCE_ACTIONS = { "RESTRICT", "CASCADE", "SET NULL", "NO ACTION", "SET DEFAULT" }
-local TIME_UNITS = { "MICROSECOND", "SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "QUARTER", "YEAR" }
+local TIME_UNITS = {
+  "MICROSECOND", "SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "QUARTER", "YEAR", "SECOND_MICROSECOND",
+  "MINUTE_MICROSECOND", "MINUTE_SECOND", "HOUR_MICROSECOND", "HOUR_SECOND", "HOUR_MINUTE", "DAY_MICROSECOND",
+  "DAY_SECOND", "DAY_MINUTE", "DAY_HOUR", "YEAR_MONTH",
+}
+local CONTROL_ESCAPES = { ["\0"] = "\\0", ["\t"] = "\\t", ["\n"] = "\\n", ["\r"] = "\\r", ["\26"] = "\\Z" }
+local DISTANCES = { L2 = "VEC_L2_DISTANCE", COSINE = "VEC_COSINE_DISTANCE" }
 local PARTITIONINGS = { "RANGE", "HASH", "LIST", "KEY" }
 local DEFAULT_WIDTHS = {
   tinyint = 4, smallint = 6, mediumint = 9, int = 11, bigint = 20, bit = 1, char = 1, binary = 1,
@@ -71,6 +77,8 @@ local function type_text(column)
     size = ("%d,%d"):format(length < 0 and 10 or length, math.max(scale, 0))
   elseif kind == "year" then
     size = 4
+  elseif kind == "vector" then
+    size = length >= 0 and tostring(length) or nil
   elseif DEFAULT_WIDTHS[name] or name:find("^var") then
     size = tostring(length < 0 and DEFAULT_WIDTHS[name] or length)
   end
@@ -83,7 +91,8 @@ end
 ---@param definition table
 local function collation_text(column, definition)
   local charset, collation = column.type.Charset, column.type.Collate
-  if charset == "binary" then return "" end
+  local _, kind = columns.type_of(column)
+  if kind ~= "text" and kind ~= "enum" and kind ~= "set" then return "" end
   local is_implied = collation == definition.collate and collation == (DEFAULT_COLLATIONS[charset] or charset .. "_bin")
   return clause(" CHARACTER SET %s", charset ~= definition.charset and charset)
     .. clause(" COLLATE %s", not is_implied and collation)
@@ -106,8 +115,8 @@ local function default_text(column)
   local name, kind = columns.type_of(column)
   local default = column.default
   if has(column, "no_default") or (column.generated_expr_string or "") ~= "" then return "" end
-  if kind == "bit" and column.default_bit then
-    return " DEFAULT " .. bit_literal(native.from_base64(column.default_bit))
+  if kind == "bit" and default and not column.default_is_expr then
+    return " DEFAULT " .. bit_literal(column.default_bit and native.from_base64(column.default_bit) or default)
   end
   if default == nil then
     return has(column, "not_null") and "" or clause(" NULL", name == "timestamp") .. " DEFAULT NULL"
@@ -144,7 +153,8 @@ end
 ---@param index table
 ---@param definition table
 local function index_line(index, definition)
-  if (index.index_type or 0) > LAST_PLAIN_INDEX_TYPE then
+  local distance = index.vector_index and DISTANCES[index.vector_index.distance_metric]
+  if not distance and (index.index_type or 0) > LAST_PLAIN_INDEX_TYPE then
     refuse("index " .. text.quote(index.idx_name.O), index.index_type)
   end
   local parts = formats.map(index.idx_cols, function(part)
@@ -154,7 +164,9 @@ local function index_line(index, definition)
   end)
   local kind = index.is_primary and "PRIMARY KEY"
     or clause("UNIQUE ", index.is_unique) .. "KEY " .. named(index.idx_name)
-  return ("  %s (%s)"):format(kind, table.concat(parts, ",")) .. clause(" WHERE %s", index.condition_expr_string)
+  local head = distance and ("  VECTOR INDEX %s((%s(%s)))"):format(named(index.idx_name), distance, parts[1])
+    or ("  %s (%s)"):format(kind, table.concat(parts, ","))
+  return head .. clause(" WHERE %s", index.condition_expr_string)
     .. clause(" /*!80000 INVISIBLE */", index.is_invisible)
     .. clause(" COMMENT %s", index.comment, create_table.literal)
     .. clause(" /*T![clustered_index] %s */",
@@ -165,7 +177,7 @@ end
 ---@param key table
 ---@param db string
 local function foreign_key_line(key, db)
-  local schema = key.ref_schema and key.ref_schema.O ~= db and key.ref_schema.O
+  local schema = key.ref_schema and key.ref_schema.O:lower() ~= db:lower() and key.ref_schema.O
   return ("  CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s%s (%s)"):format(named(key.fk_name), name_list(key.cols),
     clause("%s.", schema, identifier), named(key.ref_table), name_list(key.ref_cols))
     .. clause(" ON DELETE %s", REFERENCE_ACTIONS[key.on_delete])
@@ -224,7 +236,8 @@ local function table_options(definition)
   local counts = false
   for _, column in ipairs(definition.cols) do counts = counts or has(column, "auto_increment") end
   local splitting = clause("SHARD_ROW_ID_BITS=%d ", definition.ShardRowIDBits)
-    .. clause("PRE_SPLIT_REGIONS=%d ", definition.pre_split_regions)
+  local is_sharded = splitting ~= "" or (definition.auto_random_bits or 0) > 0
+  splitting = splitting .. clause("PRE_SPLIT_REGIONS=%d ", is_sharded and definition.pre_split_regions)
   return clause(" DEFAULT CHARSET=%s", definition.charset)
     .. clause(" COLLATE=%s", definition.collate ~= "binary" and definition.collate)
     .. clause(" COMPRESSION='%s'", definition.compression)
@@ -236,22 +249,35 @@ local function table_options(definition)
     .. clause("%s", definition.ttl_info, ttl_text)
 end
 
+---A partition's bounds are stored as SQL, but with control characters as they are, which a client would change.
+---@param bounds string[]
+local function bounds_text(bounds)
+  return table.concat(formats.map(bounds, function(bound)
+    local escaped = bound:gsub("%c", CONTROL_ESCAPES)
+    local quoted = escaped:find("%c") and bound:match("^'(.*)'$")
+    return quoted and "0x" .. text.hex((quoted:gsub("''", "'"):gsub("\\\\", "\\"))) or escaped
+  end), ",")
+end
+
 ---@param partition table
-local function partition_line(partition)
-  local tuples = partition.in_values and formats.map(partition.in_values, function(tuple)
-    return (#tuple > 1 and "(%s)" or "%s"):format(table.concat(tuple, ","))
-  end)
-  local values = tuples and table.concat(tuples, ",")
+---@param kind string
+local function partition_line(partition, kind)
+  local values = table.concat(formats.map(partition.in_values or {}, function(tuple)
+    return (#tuple > 1 and "(%s)" or "%s"):format(bounds_text(tuple))
+  end), ",")
+  local is_default = kind == "LIST" and (values == "" or values:upper() == "DEFAULT")
   return "PARTITION " .. named(partition.name)
-    .. clause(" VALUES LESS THAN (%s)", table.concat(partition.less_than or {}, ","))
-    .. clause(values == "DEFAULT" and " DEFAULT" or " VALUES IN (%s)", values)
+    .. clause(" VALUES LESS THAN (%s)", bounds_text(partition.less_than or {}))
+    .. (is_default and " DEFAULT" or clause(" VALUES IN (%s)", values))
     .. clause(" COMMENT %s", partition.comment, create_table.literal) .. create_table.placement(partition)
 end
 
 ---@param scheme table
 local function partitioning(scheme)
+  if scheme.type == 0 then return "" end -- ALTER TABLE is adding or removing the partitioning.
   local kind = PARTITIONINGS[scheme.type] or refuse("its partitioning", scheme.type)
-  local lines, by = formats.map(scheme.definitions, partition_line), ("%s (%s)"):format(kind, scheme.expr)
+  local lines = formats.map(scheme.definitions, function(partition) return partition_line(partition, kind) end)
+  local by = ("%s (%s)"):format(kind, scheme.expr)
   if kind == "KEY" then
     by = ("KEY (%s)"):format(scheme.is_empty_columns and "" or name_list(scheme.columns or {}))
   elseif scheme.columns and scheme.columns[1] then

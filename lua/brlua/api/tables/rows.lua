@@ -39,6 +39,7 @@ local text = require("brlua.util.text")
 ---@field package unread brlua.RowsSpec[] one for each partition, last first
 ---@field package reader? brlua.native.Rows
 ---@field package tests (fun(reader: brlua.native.Rows): any)[] that a row must pass
+---@field package lookup? brlua.KeyLookup
 ---@field package left integer
 local Rows = {}
 Rows.__index = Rows
@@ -147,13 +148,6 @@ local function expression_test(self, expression)
   end
 end
 
----The lowest key after all that start with a prefix, which is not all 255s.
----@param prefix string
-local function after(prefix)
-  local head, last = prefix:match("^(.*)([^\255])\255*$")
-  return head .. string.char(last:byte() + 1)
-end
-
 ---Checks the query. Nothing is read yet.
 ---@param chain brlua.Catalog[]
 ---@param entry brlua.CatalogTable
@@ -165,18 +159,20 @@ function rows.open(chain, entry, query)
     name = entry.db .. "." .. entry.name, visible = visible, places = {}, format = formats.by_name[query.as or "jsonl"],
     unread = {}, tests = {}, left = query.limit or math.maxinteger,
   }, Rows)
-  local decoded, key_prefix = arrange_columns(self, query.columns --[[@as string[] ]]), ""
+  local decoded = arrange_columns(self, query.columns --[[@as string[] ]])
+  local ids = query.row_id and { query.row_id } or catalog.row_ids(entry.definition)
   if query.primary_key then
-    local values
-    values, key_prefix = primary_key.resolve(self.name, primary, query.primary_key --[[@as table]], query.in_hex)
+    local values = primary_key.values(self.name, primary, query.primary_key --[[@as table]], query.in_hex)
     self.tests[1], self.left = key_test(self, primary, values), 1
+    self.lookup = primary_key.lookup(entry.definition, primary, values, chain[#chain].new_collations)
+    ids = query.row_id and ids or primary_key.likeliest_first(entry.definition, primary, values)
   end
   if query.where then table.insert(self.tests, expression_test(self, query.where)) end
   local leads = self.format.leads(self.names, entry.name)
-  for _, id in ipairs(query.row_id and { query.row_id } or catalog.row_ids(entry.definition)) do
-    local prefix = "t" .. primary_key.ordered(id) .. "_r" .. key_prefix
+  for _, id in ipairs(ids) do
+    local prefix = "t" .. primary_key.ordered(id)
     table.insert(self.unread, 1, {
-      name = self.name, sources = catalog.holders(chain, entry, id), from = prefix, to = after(prefix),
+      name = self.name, sources = catalog.holders(chain, entry, id), from = prefix .. "_r", to = prefix .. "_s",
       columns = decoded, format = query.as or "jsonl", leads = leads, line_end = self.format.line_end,
     })
   end
@@ -194,8 +190,9 @@ Rows.__close = Rows.close
 ---@return brlua.native.Rows? reader of the partition that is being read; nil at the end
 local function current(self)
   if self.left == 0 then return self:close() end
-  if not self.reader and self.unread[1] then
-    self.reader = native.open_rows(self.unread[#self.unread])
+  while not self.reader and self.unread[1] do
+    local spec = self.unread[#self.unread]
+    if not self.lookup or self.lookup(spec) then self.reader = native.open_rows(spec) end
     table.remove(self.unread)
   end
   return self.reader

@@ -5,7 +5,7 @@ local errors = require("brlua.util.errors")
 local formats = require("brlua.api.tables.formats")
 
 ---@class brlua.Statement
----@field kind "policy"|"database"|"sequence"|"table"|"view"
+---@field kind "policy"|"database"|"sequence"|"position"|"table"|"view"
 ---@field db? string the database to run it in; none for a policy or a database
 ---@field name string
 ---@field sql string with no semicolon
@@ -51,6 +51,26 @@ local function create_sequence(entry)
     sequence.sequence_increment, sequence.sequence_cache and "cache " .. sequence.sequence_cache_value or "nocache",
     sequence.sequence_cycle and "cycle" or "nocycle",
     comment ~= "" and " COMMENT=" .. create_table.literal(comment) or "")
+end
+
+---The statements that move a new sequence past every value that the backed-up one had reserved.
+---@param entry brlua.CatalogTable
+---@return string[] none for a sequence that was never used
+function statements.positions(entry)
+  local sequence, name = entry.definition.sequence, identifier(entry.db) .. "." .. identifier(entry.name)
+  local step, start = sequence.sequence_increment, sequence.sequence_start
+  local low, high = sequence.sequence_min_value, sequence.sequence_max_value
+  local first, last, reserved = step > 0 and low or high, step > 0 and high or low, entry.definition.auto_inc_id - 1
+  if reserved == start - (step > 0 and 1 or -1) then return {} end
+  local function set(value) return ("DO SETVAL(%s, %d)"):format(name, value) end
+  local take = ("DO NEXTVAL(%s)"):format(name)
+  -- No backup records whether a sequence has cycled. If it has, it counts from its first value, not from its start.
+  local is_behind = step > 0 and reserved < start or step < 0 and reserved > start
+  local has_cycled = is_behind or reserved % step ~= start % step and reserved % step == first % step
+  local list = sequence.sequence_cycle and has_cycled and { set(last), take, set(reserved) } or { set(reserved) }
+  -- Until a sequence gives a value, TiDB takes it to be at 0, and ignores a SETVAL that would go back from there.
+  if step > 0 and reserved <= 0 or step < 0 and reserved >= 0 then table.insert(list, 1, take) end
+  return list
 end
 
 ---@param entry brlua.CatalogTable
@@ -106,6 +126,9 @@ function statements.of(defined, filter, case_sensitive)
     for _, entry in ipairs(by_kind[kind]) do
       local sql = errors.within(entry.db .. "." .. entry.name, CREATORS[kind], entry)
       table.insert(list, { kind = kind, db = entry.db, name = entry.name, sql = sql })
+      for _, setting in ipairs(kind == "sequence" and statements.positions(entry) or {}) do
+        table.insert(list, { kind = "position", db = entry.db, name = entry.name, sql = setting })
+      end
     end
   end
   local all = table.concat(formats.map(list, function(statement) return statement.sql end)):lower()
