@@ -18,6 +18,7 @@ static void defer_table(br_run *run) {
 static void close_reader(br_run *run) {
     br_table_reader_close(&run->reader);
     if (run->backward) br_backward_reader_close(run->backward);
+    if (run->spilled) br_spilled_reader_close(run->spilled);
 }
 
 /* Takes the reader's entry, or moves to the next table. False when the run has ended. */
@@ -33,6 +34,13 @@ static inline bool follow_reader(br_run *run) {
     return true;
 }
 
+/* False when the run has ended. */
+static bool follow_spilled(br_run *run) {
+    run->entry = run->spilled->entry;
+    run->unopened = run->spilled->unread;
+    return run->spilled->valid;
+}
+
 /* The current run stays outside the heap, so while it keeps winning each step costs one comparison. */
 static inline void choose_current(br_merging_iter *self, bool run_has_more) {
     if (!run_has_more)
@@ -41,9 +49,14 @@ static inline void choose_current(br_merging_iter *self, bool run_has_more) {
         self->current = br_heap_exchange(&self->others, self->current, comes_before);
 }
 
-static br_status open_deferred_tables(br_merging_iter *self, br_error *err) {
-    while (self->current && self->current->unopened && self->current->table) {
+static br_status open_deferred(br_merging_iter *self, br_error *err) {
+    while (self->current && self->current->unopened) {
         br_run *run = self->current;
+        if (!run->table) {
+            BR_TRY(br_spilled_reader_load(run->spilled, err));
+            choose_current(self, follow_spilled(run));
+            continue;
+        }
         br_table *table = run->table->table;
         run->unopened = false;
         run->sequence = table->external ? run->table->live->table.largest_sequence : 0;
@@ -64,6 +77,10 @@ br_status br_merging_iter_next(br_merging_iter *versions, br_error *err) {
                                          : br_table_reader_next(&run->reader, err);
         if (status != BR_OK) return br_tree_table_wrap_error(run->table, err);
         has_more = follow_reader(run);
+    } else if (run->spilled) {
+        versions->memory_read += run->entry.key.size + run->entry.value.size;
+        br_spilled_reader_next(run->spilled);
+        has_more = follow_spilled(run);
     } else {
         versions->memory_read += run->entry.key.size + run->entry.value.size;
         has_more = run->next_in_memory != run->end_of_memory;
@@ -75,7 +92,19 @@ br_status br_merging_iter_next(br_merging_iter *versions, br_error *err) {
         }
     }
     choose_current(versions, has_more);
-    return open_deferred_tables(versions, err);
+    return open_deferred(versions, err);
+}
+
+static br_status add_spilled(br_merging_iter *self, const br_spilled_run *spilled, br_range range,
+                             br_error *err) {
+    if (br_compare(spilled->last_key, range.from) < 0) return BR_OK;
+    if (!BR_PUSH(&self->runs, (br_run){.reader.valid = false})) return br_fail_memory(err);
+    br_run *run = &self->runs.items[self->runs.count - 1];
+    run->spilled = malloc(sizeof *run->spilled);
+    if (!run->spilled) return br_fail_memory(err);
+    BR_TRY(br_spilled_reader_open(run->spilled, spilled, range.from, err));
+    follow_spilled(run);
+    return BR_OK;
 }
 
 static br_status add_memtable(br_merging_iter *self, const br_memtable *memtable, br_range range,
@@ -90,6 +119,8 @@ static br_status add_memtable(br_merging_iter *self, const br_memtable *memtable
                       .end_of_memory = entries + count};
         if (!BR_PUSH(&self->runs, run)) return br_fail_memory(err);
     }
+    for (size_t i = 0; i < memtable->spilled.count; i++)
+        BR_TRY(add_spilled(self, &memtable->spilled.items[i], range, err));
     return BR_OK;
 }
 
@@ -129,13 +160,14 @@ br_status br_merging_iter_open(br_merging_iter *versions, br_tree *tree, br_rang
     for (size_t i = 0; i < versions->runs.count; i++)
         br_heap_push(&versions->others, &versions->runs.items[i], comes_before);
     choose_current(versions, false);
-    return open_deferred_tables(versions, err);
+    return open_deferred(versions, err);
 }
 
 void br_merging_iter_close(br_merging_iter *versions) {
     for (size_t i = 0; i < versions->runs.count; i++) {
         close_reader(&versions->runs.items[i]);
         free(versions->runs.items[i].backward);
+        free(versions->runs.items[i].spilled);
     }
     free(versions->runs.items);
     free(versions->others.items);

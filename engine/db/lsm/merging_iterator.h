@@ -4,16 +4,19 @@
 #include "db/lsm/tree.h"
 #include "format/sst/backward_reader.h"
 
-/* One part of the memtable, one table of level 0, or all the tables of a deeper level. */
+/* A part or a spilled run of the memtable, one table of level 0, or all the tables of a deeper level. */
 typedef struct {
     union { /* A reader starts with its entry, so `entry` needs no copying. */
         br_entry entry;
         br_table_reader reader;
     };
     br_backward_reader *backward; /* Read instead of `reader`, where the family's keys descend. */
+    br_spilled_reader *spilled;   /* NULL unless it is a spilled run. */
     const br_entry *next_in_memory, *end_of_memory;
     br_tree_table *table, *end_of_tables; /* NULL for the memtable. */
-    bool unopened; /* `entry` is only the table's first key; the table is opened when the merge reaches it. */
+    /* `entry` is only the first key of a table or a spilled block, which is read when the merge reaches it.
+     */
+    bool unopened;
     uint64_t sequence; /* The sequence number of all entries in an ingested table, or 0. */
 } br_run;
 

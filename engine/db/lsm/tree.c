@@ -207,6 +207,17 @@ static br_status sample_part(const br_memtable_part *part, br_range range, sampl
     return BR_OK;
 }
 
+static br_status sample_spilled(const br_spilled_run *run, br_range range, sampler *out, br_error *err) {
+    const br_spilled_block *blocks = run->blocks.items;
+    bool last = false;
+    for (size_t i = br_spilled_run_seek(run, range.from); !last && i < run->blocks.count; i++) {
+        br_slice end = i + 1 < run->blocks.count ? blocks[i + 1].first.key : run->last_key;
+        last = i + 1 == run->blocks.count || !br_before_end(end, range.to);
+        BR_TRY(sample(out, end, blocks[i].stored.size, last, err));
+    }
+    return BR_OK;
+}
+
 br_status br_tree_split(br_tree *tree, br_range range, br_split_points *points, br_error *err) {
     const br_memtable *memtable = tree->memtable;
     uint64_t total = memtable->bytes;
@@ -220,5 +231,7 @@ br_status br_tree_split(br_tree *tree, br_range range, br_split_points *points, 
             BR_TRY(sample_table(tree, &tree->tables.items[i], range, &out, err));
     for (size_t i = 0; i < memtable->parts.count; i++)
         BR_TRY(sample_part(&memtable->parts.items[i], range, &out, err));
+    for (size_t i = 0; i < memtable->spilled.count; i++)
+        BR_TRY(sample_spilled(&memtable->spilled.items[i], range, &out, err));
     return BR_OK;
 }

@@ -134,6 +134,12 @@ static br_status warn_of_missing_writes(br_rocksdb *self, br_error *err) {
     return warn_of_unlogged_writes(self, err);
 }
 
+static br_status warn_of_memory(br_rocksdb *self, br_error *err) {
+    if (self->unflushed.spill_error.status == BR_OK) return BR_OK;
+    return br_source_warn(&self->base, err, "its many unflushed writes had to stay in memory: %s",
+                          self->unflushed.spill_error.text);
+}
+
 static br_status add_warnings(br_rocksdb *self, br_error *err) {
     br_source *source = &self->base;
     BR_TRY(warn_of_missing_writes(self, err));
@@ -148,7 +154,7 @@ static br_status add_warnings(br_rocksdb *self, br_error *err) {
                                   ? BR_PREPARED_IN_MYROCKS
                                   : BR_PREPARED_IN_SOURCE,
                               self->unflushed.undecided));
-    return BR_OK;
+    return warn_of_memory(self, err);
 }
 
 static br_status finish_opening(br_rocksdb *self, br_error *err) {
@@ -189,5 +195,6 @@ br_status br_rocksdb_load_backup(br_rocksdb *self, const br_file_set *set, br_er
     if (self->damage) return salvage(self, err);
     BR_TRY(replay_wals(self, err));
     if (self->unflushed.torn) return br_fail(err, BR_CORRUPT, "a write-ahead log is cut short");
+    BR_TRY(warn_of_memory(self, err));
     return finish_opening(self, err);
 }

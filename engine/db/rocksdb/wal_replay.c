@@ -3,8 +3,13 @@
 #include "db/lsm/write_batch.h"
 
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #define FEW_WRITES_BYTES (32 * BR_MIB)
+/* For the writes of all families together. */
+#define MEMORY_LIMIT (128 * BR_MIB)
+/* The temporary directory may share its disk with the live database, which a full disk would stop. */
+#define LEAST_FREE_SPACE (4 * MEMORY_LIMIT)
 
 /* The writes of a two-phase transaction, set aside until its commit. */
 typedef struct {
@@ -23,8 +28,38 @@ typedef struct {
     uint64_t torn_wal;         /* The WAL before this batch, if it went on after its last whole record. */
     uint64_t last_written_wal; /* The WAL of the last batch with writes. */
     uint64_t kept_bytes;
+    uint64_t memory; /* Of the writes since the last spill. */
     BR_LIST(prepared_transaction) transactions;
 } replay;
+
+static br_status spill(br_unflushed *out, br_error *err) {
+    if (!out->spill_file) {
+        const char *directory = getenv("TMPDIR");
+        out->spill_file = malloc(sizeof *out->spill_file);
+        if (!out->spill_file) return br_fail_memory(err);
+        BR_TRY(br_spill_open(out->spill_file, directory && *directory ? directory : "/tmp", err));
+    }
+    struct statvfs disk;
+    if (fstatvfs(out->spill_file->fd, &disk) == 0 &&
+        (uint64_t)disk.f_bavail * disk.f_frsize < LEAST_FREE_SPACE)
+        return br_fail(err, BR_IO, "%s is nearly full; set TMPDIR to a directory with room for the pairs",
+                       out->spill_file->directory.text);
+    return br_memtables_spill(out->memtables, out->memtable_count, out->spill_file, err);
+}
+
+/* A backup that takes more memory is better than none, so a disk that fails only ends the spilling. */
+static br_status make_room(replay *self, size_t cost, br_error *err) {
+    br_unflushed *out = self->out;
+    if (self->memory && self->memory + cost > MEMORY_LIMIT && out->spill_error.status == BR_OK) {
+        br_error cause;
+        br_status status = spill(out, &cause);
+        if (status != BR_OK && status != BR_IO) return (*err = cause).status;
+        if (status == BR_IO) out->spill_error = cause;
+        self->memory = 0;
+    }
+    self->memory += cost;
+    return BR_OK;
+}
 
 static br_status keep_write(replay *self, const br_operation *write, br_error *err) {
     uint64_t sequence = self->sequence++;
@@ -44,6 +79,7 @@ static br_status keep_write(replay *self, const br_operation *write, br_error *e
     self->kept_bytes += sizeof entry + entry.key.size + entry.value.size;
     if (self->purpose == BR_KEEP_FEW_WRITES && self->kept_bytes > FEW_WRITES_BYTES)
         return br_fail(err, BR_IN_USE, "it has many writes that are not flushed yet");
+    BR_TRY(make_room(self, br_memtable_cost(entry), err));
     return br_memtable_add(&self->out->memtables[index], entry, err);
 }
 
@@ -224,6 +260,8 @@ void br_unflushed_free(br_unflushed *unflushed) {
         br_memtable_free(&unflushed->memtables[i]);
         br_write_count_free(&unflushed->counts[i]);
     }
+    if (unflushed->spill_file) br_spill_close(unflushed->spill_file);
+    free(unflushed->spill_file);
     free(unflushed->counts);
     free(unflushed->memtables);
     *unflushed = (br_unflushed){0};

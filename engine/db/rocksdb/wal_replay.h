@@ -1,4 +1,4 @@
-/* Replays a snapshot's write-ahead logs into memory: the writes that are in no table yet. */
+/* Replays a snapshot's write-ahead logs: the writes that are in no table yet. */
 #pragma once
 
 #include "db/lsm/entry_estimate.h"
@@ -9,6 +9,8 @@ typedef struct {
     br_memtable *memtables; /* One for each of the MANIFEST's families, in its order. */
     br_write_count *counts; /* Likewise. */
     size_t memtable_count;
+    br_spill_file *spill_file; /* NULL until the writes outgrow their memory. */
+    br_error spill_error;      /* Unless BR_OK, why later writes stayed in memory all the same. */
     uint64_t last_sequence;    /* Of the whole snapshot. */
     uint64_t missing_sequence; /* A number that neither the WALs nor an ingested table account for, or 0. */
     uint64_t cut_wal;          /* A WAL that is torn before writes that the MANIFEST knows of, or 0. */
