@@ -8,7 +8,7 @@ local ENVIRONMENT = {
   { "BRLUA_HOOKS", "The hooks file, when --hooks is not given." },
   { "BRLUA_CONFIG", "The file of jobs, when --config is not given." },
   { "LUA_PATH, LUA_CPATH", "Where require looks, after the policy's own directory." },
-  { "TMPDIR", "Where br.tempdir makes its directories." },
+  { "TMPDIR", "Where data that outgrows memory goes, and where br.tempdir makes its directories." },
   { "https_proxy, http_proxy, no_proxy", "The proxy for alerts, br.http and remote storage." },
 }
 
