@@ -29,6 +29,16 @@ describe("a restore into etcd", function()
     assert.same(fixtures.collect(backup:scan_range()), cluster:dump(""))
   end
 
+  it("counts what the other transactions under way wrote, when one is refused", function()
+    local storage = etcd.generate(3000, function(number)
+      return ("/k/%04d"):format(number), number == 500 and ("v"):rep(3 * MIB) or "v"
+    end)
+    local err = expect.raises("unsupported", "/k/0500", restore, { storage = storage })
+    local written = #cluster:dump("")
+    assert.is_true(written > 500 and written < 2999, written)
+    expect.contains(("At least %d keys were written"):format(written), err.message)
+  end)
+
   it("refuses a range that holds keys, before it writes", function()
     cluster:ctl("put", "/k/000900", "mine")
     local revision = cluster:revision()

@@ -7,10 +7,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* A transaction mostly waits for the members' disks, and those that arrive together share a sync. So a load
+ * sends several at once, unless enough other loads are running. */
+enum { TRANSACTIONS_AT_ONCE = 8, MOST_PIPELINED_LOADS = 2 };
+
 typedef struct {
     br_target base;
     br_existing existing;
     br_etcd_quota quota;
+    atomic_uint loads;       /* Those that are running. */
     int64_t backup_revision; /* 0 unless the backup is of an etcd. */
 } target;
 
@@ -51,7 +56,10 @@ static br_status load(br_target *base, size_t family, br_range range, br_cursor 
                       br_load_report *report, br_error *err) {
     (void)family, (void)range;
     target *self = (target *)base;
-    return br_etcd_write(&self->quota, self->existing, pairs, report, err);
+    size_t at_once = ++self->loads <= MOST_PIPELINED_LOADS ? TRANSACTIONS_AT_ONCE : 1;
+    br_status status = br_etcd_write(&self->quota, self->existing, at_once, pairs, report, err);
+    self->loads--;
+    return status;
 }
 
 static void destroy(br_target *base) {

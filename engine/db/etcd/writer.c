@@ -1,19 +1,21 @@
 #include "db/etcd/writer.h"
 
 #include "base/text.h"
+#include "base/threads/async.h"
 #include "db/etcd/pager.h"
 
 /* Within etcd's defaults. No call tells a server's own limits, so ours are halved when it objects. */
 enum { MOST_PUTS = 128, LEASE_CACHE_SIZE = 1021, MOST_LEASE_RETRIES = 3 };
 #define MOST_BYTES BR_MIB
 
+/* Writes one buffer of pairs at a time, in the background. */
 typedef struct {
+    br_async request;
     br_etcd *etcd;
     br_etcd_quota *quota;
     br_existing existing;
-    br_load_report *report;
+    br_load_report report;
     size_t most_puts, most_bytes;
-    br_stream input;
     br_batch buffered;         /* Pairs taken from the input to fill one transaction. */
     size_t pending[MOST_PUTS]; /* Indexes of the pairs still to be written. */
     size_t pending_count;
@@ -23,8 +25,7 @@ typedef struct {
     int64_t granted[LEASE_CACHE_SIZE]; /* A cache of lease ids, indexed modulo its size. */
 } writer;
 
-static br_status refill_buffer(writer *self, br_error *err) {
-    br_stream *input = &self->input;
+static br_status refill_buffer(writer *self, br_stream *input, br_error *err) {
     br_batch *buffered = &self->buffered;
     br_batch_clear(buffered);
     for (; buffered->count < self->most_puts; input->at++) {
@@ -134,9 +135,9 @@ static br_status account_for_existing(writer *self, size_t at, const Etcd__Pair 
     br_pair pair = pending_pair(self, at);
     if (self->may_have_applied && br_compare(br_slice_from_proto(present->value), pair.value) == 0 &&
         present->lease == pending_lifetime(self, at).lease)
-        self->report->written_kvs++;
+        self->report.written_kvs++;
     else if (self->existing == BR_EXISTING_KEEP)
-        br_totals_count(&self->report->kept, &self->buffered, self->pending[at], self->pending[at] + 1);
+        br_totals_count(&self->report.kept, &self->buffered, self->pending[at], self->pending[at] + 1);
     else
         return br_fail(err, BR_EXISTS, "another client wrote the key %s to %s during the restore",
                        br_quote(pair.key).text, self->etcd->url);
@@ -209,34 +210,60 @@ static br_status write_next_txn(writer *self, br_error *err) {
     BR_TRY(br_etcd_quota_reserve(self->quota, size, err));
     if (send_txn(self, size.kvs, err) != BR_OK) return handle_refusal(self, size.kvs, err);
     if (!((const Etcd__TxnReply *)self->reply.message)->succeeded) return drop_existing(self, size.kvs, err);
-    self->report->written_kvs += size.kvs;
+    self->report.written_kvs += size.kvs;
     drop_pending(self, 0, size.kvs);
     return BR_OK;
 }
 
-static br_status write_all(writer *self, br_error *err) {
-    while (!self->input.ended) {
-        BR_TRY(refill_buffer(self, err));
-        while (self->pending_count) BR_TRY(write_next_txn(self, err));
+static br_status write_buffer(void *context, br_error *err) {
+    writer *self = context;
+    while (self->pending_count) BR_TRY(write_next_txn(self, err));
+    return BR_OK;
+}
+
+static br_status start_writing(writer *self, br_stream *input, br_error *err) {
+    BR_TRY(refill_buffer(self, input, err));
+    return self->pending_count ? br_async_start(&self->request, write_buffer, self, err) : BR_OK;
+}
+
+/* The first buffer goes alone, so that one writer finds the server's limits for all. */
+static br_status write_in_turn(writer *writers, size_t count, br_stream *input, br_error *err) {
+    BR_TRY(refill_buffer(writers, input, err));
+    BR_TRY(write_buffer(writers, err));
+    for (size_t i = 1; i < count; i++) {
+        writers[i].most_puts = writers->most_puts;
+        writers[i].most_bytes = writers->most_bytes;
+    }
+    for (size_t turn = 0; !input->ended; turn = (turn + 1) % count) {
+        BR_TRY(br_async_wait(&writers[turn].request, err));
+        BR_TRY(start_writing(&writers[turn], input, err));
     }
     return BR_OK;
 }
 
-br_status br_etcd_write(br_etcd_quota *quota, br_existing existing, br_cursor *pairs, br_load_report *report,
-                        br_error *err) {
-    writer *self = malloc(sizeof *self);
-    if (!self) return br_fail_memory(err);
-    *self = (writer){.etcd = quota->etcd,
-                     .quota = quota,
-                     .existing = existing,
-                     .report = report,
-                     .most_puts = MOST_PUTS,
-                     .most_bytes = MOST_BYTES,
-                     .input.cursor = pairs};
-    br_status status = write_all(self, err);
-    br_buf_free(&self->input.batch.bytes);
-    br_buf_free(&self->buffered.bytes);
-    br_grpc_reply_free(&self->reply);
-    free(self);
+br_status br_etcd_write(br_etcd_quota *quota, br_existing existing, size_t at_once, br_cursor *pairs,
+                        br_load_report *report, br_error *err) {
+    writer *writers = calloc(at_once, sizeof *writers);
+    if (!writers) return br_fail_memory(err);
+    for (writer *self = writers; self < writers + at_once; self++)
+        *self = (writer){.etcd = quota->etcd,
+                         .quota = quota,
+                         .existing = existing,
+                         .most_puts = MOST_PUTS,
+                         .most_bytes = MOST_BYTES};
+    br_stream input = {.cursor = pairs};
+    br_status status = write_in_turn(writers, at_once, &input, err);
+    /* Even after a failure the others finish their buffers, so that the report counts what they wrote. */
+    for (writer *self = writers; self < writers + at_once; self++) {
+        br_error failure;
+        if (br_async_wait(&self->request, &failure) != BR_OK && status == BR_OK)
+            status = (*err = failure).status;
+        report->written_kvs += self->report.written_kvs;
+        br_totals_add(&report->kept, self->report.kept);
+        br_buf_free(&self->buffered.bytes);
+        br_grpc_reply_free(&self->reply);
+    }
+    br_buf_free(&input.batch.bytes);
+    free(writers);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "db/etcd/quota.h"
 #include "db/target.h"
 
-/* Safe from several threads. A pair's lease is granted first, under its own id, unless it still exists. */
-BR_MUST_USE br_status br_etcd_write(br_etcd_quota *quota, br_existing existing, br_cursor *pairs,
-                                    br_load_report *report, br_error *err);
+/* Keeps up to `at_once` transactions under way, so pairs may arrive out of order. Safe from several threads.
+ * A pair's lease is granted first, under its own id, unless it still exists. */
+BR_MUST_USE br_status br_etcd_write(br_etcd_quota *quota, br_existing existing, size_t at_once,
+                                    br_cursor *pairs, br_load_report *report, br_error *err);

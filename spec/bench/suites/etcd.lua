@@ -13,13 +13,26 @@ local function objects(size)
   end
 end
 
+---The processor time that the cluster's members have used so far.
+local function member_seconds(cluster)
+  local ticks = 0
+  for _, member in ipairs(cluster.members) do
+    local stat = shell.read_file(("/proc/%d/stat"):format(member.process.pid))
+    local user, system = stat:match("%)" .. (" %S+"):rep(11) .. " (%d+) (%d+)")
+    ticks = ticks + user + system
+  end
+  return ticks / shell.output({ "getconf", "CLK_TCK" })
+end
+
 ---Fills a new cluster, and measures that, its backup, and etcdctl printing the same pairs into a file.
-local function measure(count, value_size)
-  local cluster <close> = etcd.start({ size = 3 })
+local function measure(count, value_size, members)
+  local cluster <close> = etcd.start({ size = members or 3 })
   local storage = etcd.generate(count, objects(value_size))
+  local idle = member_seconds(cluster)
   local restore = bench.measure(function()
     return bench.brlua("restore", "--storage", storage, "--target", cluster.url)
   end, { runs = 1 })
+  local note = ("etcd used %.1f s of CPU"):format(member_seconds(cluster) - idle)
   local backup = bench.measure(function(output)
     return bench.brlua("backup", "--source", cluster.url, "--prefix", "/registry/", "--storage", output)
   end)
@@ -28,7 +41,7 @@ local function measure(count, value_size)
   end)
   assert(backup.result.total_kvs == count and backup.result.crc64xor == restore.result.crc64xor)
   assert(tonumber(shell.output({ "stat", "--format=%s", get.output })) == backup.result.total_bytes + 2 * count)
-  return backup, get, restore
+  return backup, get, { ours = restore, peer = backup, note = note }
 end
 
 local function report_backup(work, backup, get)
@@ -38,6 +51,12 @@ local function report_backup(work, backup, get)
   })
 end
 
+local function report_restore(members, row)
+  row.work = ("Restore, %d keys of 256 B, into %s"):format(bench.scaled(MANY), members)
+  row.against, row.as_long, row.memory = "Their backup", 4, 256
+  bench.report(row)
+end
+
 local function run()
   bench.make("build/etcd/bin/etcd")
   local few = measure(bench.scaled(FEW), 256)
@@ -45,7 +64,8 @@ local function run()
   report_backup(("Backup, %d keys of 256 B"):format(bench.scaled(MANY)), many, get)
   bench.report({ work = "The same", ours = many, against = "A tenth of the keys", peer = few, as_long = 13 })
   report_backup(("Backup, %d keys of 1 MiB"):format(bench.scaled(LARGE)), measure(bench.scaled(LARGE), 1 << 20))
-  bench.report({ work = ("Restore, %d keys of 256 B"):format(bench.scaled(MANY)), ours = restore, memory = 256 })
+  report_restore("three members", restore)
+  report_restore("one member", select(3, measure(bench.scaled(MANY), 256, 1)))
 end
 
 return { title = "etcd, three members on this machine", run = run }
