@@ -39,6 +39,22 @@ describe("a restore into a new database", function()
     end)
   end
 
+  it("gets many families in their order, without an OPTIONS file being written for each", function()
+    local storage = fixtures.path()
+    local backup <close> = br.begin({ storage = storage })
+    local names = {}
+    for number = 40, 1, -1 do table.insert(names, "family " .. number) end
+    for _, name in ipairs(names) do backup:write_sst(fixtures.keys(name), { cf = name }) end
+    backup:flush_meta()
+    local target = restore(storage)
+    local restored = rocks.dump(target)
+    for id, name in ipairs(names) do
+      assert.same({ name, name }, { restored[id + 1].name, restored[id + 1].pairs[1][1] })
+    end
+    -- RocksDB numbers all its files in one series.
+    assert.is_true(tonumber(table.concat(shell.list(target), " "):match("OPTIONS%-(%d+)")) < 20)
+  end)
+
   it("can be written to and compacted by its application", function()
     local target = restore(tiny_backup)
     local db <close> = rocks.open(target)

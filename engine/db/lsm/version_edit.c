@@ -226,3 +226,24 @@ void br_version_edit_free(br_version_edit *edit) {
     free(edit->garbage.items);
     free(edit->wals.items);
 }
+
+static void put_number(br_buf *out, uint64_t field, uint64_t number) {
+    br_put_varint(out, field);
+    br_put_varint(out, number);
+}
+
+static void put_string(br_buf *out, uint64_t field, br_slice bytes) {
+    put_number(out, field, bytes.size);
+    br_buf_append(out, bytes);
+}
+
+void br_put_empty_family_edit(br_buf *out, uint64_t id, br_slice name, br_slice comparator,
+                              uint64_t next_file) {
+    put_string(out, COMPARATOR, comparator);
+    put_number(out, LOG_NUMBER, 0);
+    put_number(out, NEXT_FILE, next_file);
+    put_number(out, LAST_SEQUENCE, 0);
+    if (id == 0) return;
+    put_number(out, FAMILY, id);
+    put_string(out, CREATE_FAMILY, name);
+}

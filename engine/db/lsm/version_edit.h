@@ -1,4 +1,4 @@
-/* Decodes one record of a MANIFEST: a change to the set of live files. */
+/* One record of a MANIFEST: a change to the set of live files. */
 #pragma once
 
 #include "base/list.h"
@@ -44,3 +44,7 @@ typedef struct {
 /* Free the edit whatever the outcome. */
 BR_MUST_USE br_status br_version_edit_decode(br_slice record, br_version_edit *edit, br_error *err);
 void br_version_edit_free(br_version_edit *edit);
+
+/* Encodes the edit that gives a database with no writes yet a family. Family 0 is the default one. */
+void br_put_empty_family_edit(br_buf *out, uint64_t id, br_slice name, br_slice comparator,
+                              uint64_t next_file);

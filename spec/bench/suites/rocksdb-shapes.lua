@@ -20,11 +20,40 @@ while true do
   br.exec({ "rm", "-r", arg[2] })
 end]]
 
+local MANY_FAMILIES = [[
+local backup <close> = br.begin({ storage = arg[1] })
+for family = 1, tonumber(arg[2]) do
+  local key = 0
+  backup:write_sst(function()
+    key = key + 1
+    if key <= 3 then return "key " .. key, "value" end
+  end, { cf = "family " .. family })
+end
+backup:flush_meta()]]
+
+local function restore_families(count)
+  local storage = shell.scratch() .. "/backup"
+  brlua.output({ brlua.policy(MANY_FAMILIES), storage, count })
+  local restore = bench.measure(function(output)
+    return bench.brlua("restore", "--storage", storage, "--target", output)
+  end)
+  assert(restore.result.total_kvs == 3 * count)
+  return restore
+end
+
+local function many_families()
+  local few = bench.scaled(100)
+  bench.report({
+    work = ("Restore of %d families"):format(10 * few), ours = restore_families(10 * few),
+    against = "A tenth of the families", peer = restore_families(few), as_long = 13,
+  })
+end
+
 local function shapes(usual)
   for _, shape in ipairs(SHAPES) do
     local ours = scans.backup(bench.database(PAIRS, 100, "half", shape[1]))
     assert(ours.result.total_bytes == usual.result.total_bytes)
-    bench.report({ work = shape[2], ours = ours, against = USUAL, peer = usual })
+    bench.report({ work = shape[2], ours = ours, against = USUAL, peer = usual, memory = 256 })
   end
   local source = bench.database(100, 10000000)
   scans.report_same_work({
@@ -69,7 +98,8 @@ local function run()
   local usual = scans.backup(source)
   cold_cache(source, usual)
   shapes(usual)
+  many_families()
   live_writer(source)
 end
 
-return { title = "RocksDB: backups of other shapes of data", run = run }
+return { title = "RocksDB: other shapes of data", run = run }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "db/rocksdb/merge_operator.h"
 #include "db/rocksdb/restore/child_process.h"
+#include "db/rocksdb/restore/empty_database.h"
 
 #include <rocksdb/c.h>
 
@@ -254,6 +255,8 @@ static br_status ingest_all(void *context, size_t *done, br_error *err) {
     br_status status = configure(&self, job->path, job->existing, err);
     for (size_t i = 0; status == BR_OK && i < job->count; i++)
         status = add_family(&self, job->loads[i].name, err);
+    if (status == BR_OK && !job->existing)
+        status = br_create_empty_database(job->path, self.names.items, self.names.count, self.recorded, err);
     if (status == BR_OK) status = open_database(&self, job->path, err);
     while (status == BR_OK && *done < job->count) {
         status = ingest(&self, &job->loads[*done], err);
