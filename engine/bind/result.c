@@ -60,7 +60,8 @@ static int finish(lua_State *L) {
 }
 
 static int members(lua_State *L) {
-    const br_result *result = check_result(L);
+    br_result *result = check_result(L);
+    br_result_catch_up(result);
     return br_push_json(L, result->out_of_memory ? NULL : result->record);
 }
 

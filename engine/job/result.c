@@ -126,8 +126,14 @@ void br_result_describe_catalogue(br_result *result, const br_catalogue *catalog
         br_result_set(result, "database_folder", br_json_string(catalogue->database_folder));
 }
 
+void br_result_catch_up(br_result *result) {
+    if (result->catch_up) result->catch_up(result->catch_up_context);
+    result->catch_up = NULL;
+}
+
 void br_result_fail(br_result *result, const char *kind, br_slice message) {
     if (result->failed) return;
+    br_result_catch_up(result);
     result->failed = true;
     result->finished = false; /* A backup is finished before its commit, which may then fail. */
     for (const char *const *name = result->discarded; result->record && *name; name++)
@@ -145,6 +151,7 @@ br_status br_result_note(br_result *result, br_status status, const br_error *er
 }
 
 void br_result_finish(br_result *result) {
+    br_result_catch_up(result);
     if (result->finished) return;
     result->finished = true;
     double seconds = br_monotonic() - result->started;
@@ -163,6 +170,7 @@ void br_result_finish(br_result *result) {
 }
 
 br_status br_result_json(br_result *result, const char **out, br_error *err) {
+    br_result_catch_up(result);
     *out = result->out_of_memory ? NULL : br_json_print(result->record);
     return *out ? BR_OK : br_fail_memory(err);
 }

@@ -16,6 +16,9 @@ typedef struct {
     bool out_of_memory; /* Memory ran out, so the record lacks something. */
     double started;
     uint64_t ranges, ranges_succeeded;
+    /* Sets the members that cost too much to keep current. NULL while none is out of date. */
+    void (*catch_up)(void *context);
+    void *catch_up_context;
 } br_result;
 
 /* Borrows `discarded`, the NULL-ended names of the members that a failure removes. */
@@ -48,6 +51,8 @@ br_status br_result_note(br_result *result, br_status status, const br_error *er
 /* Records the time of the end, and success if nothing has failed. A later failure still overrides that. */
 void br_result_finish(br_result *result);
 
+/* Whoever reads all of `record` calls this first. Failing, finishing and printing do so themselves. */
+void br_result_catch_up(br_result *result);
 /* The record so far, as one line of JSON, which is valid until the result next changes. */
 BR_MUST_USE br_status br_result_json(br_result *result, const char **out, br_error *err);
 /* Finishes a result that has failed, and gives its record; NULL if memory ran out. */

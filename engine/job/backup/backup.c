@@ -42,11 +42,10 @@ static void set_family_kvs(br_result *result, const br_catalogue *catalogue) {
     br_result_set(result, "family_kvs", br_json_unless(failed, counts));
 }
 
-/* Ends a step: records its error in the result, or else all that the catalogue now holds. */
-static br_status update_result(br_backup *backup, br_status status, const br_error *err) {
+static void describe_contents(void *context) {
+    const br_backup *backup = context;
     br_result *result = backup->result;
     const br_catalogue *catalogue = &backup->catalogue;
-    if (br_result_note(result, status, err) != BR_OK || result->failed) return status;
     br_result_set(result, "partial", json_object_new_boolean(is_partial(backup)));
     if (catalogue->totals_unknown) br_result_drop_totals(result);
     br_result_describe_catalogue(result, catalogue);
@@ -57,6 +56,15 @@ static br_status update_result(br_backup *backup, br_status status, const br_err
     if (catalogue->sidecars.count) br_result_set(result, "side_objects", br_sidecars_json(catalogue));
     if (backup->leased_kvs) br_result_set_count(result, "leased_kvs", backup->leased_kvs);
     if (backup->expiring_kvs) br_result_set_count(result, "expiring_kvs", backup->expiring_kvs);
+}
+
+/* Ends a step, and records its error. To describe the contents takes a pass over the whole catalogue, and a
+ * policy may take many thousands of steps, so that waits until the result is read. */
+static br_status update_result(br_backup *backup, br_status status, const br_error *err) {
+    br_result *result = backup->result;
+    if (br_result_note(result, status, err) != BR_OK || result->failed) return status;
+    result->catch_up = describe_contents;
+    result->catch_up_context = backup;
     return BR_OK;
 }
 
@@ -299,6 +307,7 @@ void br_backup_close(br_backup *backup) {
         if (keep && backup->source->ops->linger) backup->source->ops->linger(backup->source);
         br_writer_abandon(&backup->writer, keep, br_result_finish_failed(backup->result));
     }
+    br_result_catch_up(backup->result);
     br_journal_close(&backup->journal);
     br_writer_close(&backup->writer);
     br_repository_close(&backup->repository);
