@@ -36,6 +36,7 @@ end)
 
 describe("sub-ranges", function()
   for version, are_sent in pairs({
+    ["6.5.10"] = false, ["6.5.11"] = true, ["6.6.0"] = false,
     ["7.1.5"] = false, ["7.1.6"] = true, ["7.5.2"] = false, ["7.5.3"] = true, ["8.1.0"] = false, ["8.1.1"] = true,
   }) do
     it(("are %s to TiKV %s"):format(are_sent and "sent" or "not sent", version), function()

@@ -32,7 +32,8 @@ def ranges_of(cluster, request):
 
 def stops_at_foreign_range(release):
     """Whether a store gives up at the first sub-range in which it leads no region."""
-    return (7, 0, 0) <= release <= (7, 1, 5) or (7, 2, 0) <= release <= (7, 5, 2) or (7, 6, 0) <= release <= (8, 1, 0)
+    faulty = [((6, 5, 0), (6, 5, 10)), ((6, 6, 0), (7, 1, 5)), ((7, 2, 0), (7, 5, 2)), ((7, 6, 0), (8, 1, 0))]
+    return any(first <= release <= last for first, last in faulty)
 
 
 def check(cluster, request):

@@ -322,10 +322,10 @@ static br_status run(push_down *self, const br_export_request *options, br_expor
     return br_exported_files_finish(&self->written, calls_at_once(self), out, err);
 }
 
-/* Stores before 7.0 ignore sub-ranges. The other releases here stop at the first one that they do not lead.
- */
+/* These releases ignore sub-ranges, or stop at the first one that they do not lead. */
 static bool takes_sub_ranges(br_cluster *cluster) {
-    return !br_cluster_has_release(cluster, 0, BR_TIKV_RELEASE(7, 1, 6)) &&
+    return !br_cluster_has_release(cluster, 0, BR_TIKV_RELEASE(6, 5, 11)) &&
+           !br_cluster_has_release(cluster, BR_TIKV_RELEASE(6, 6, 0), BR_TIKV_RELEASE(7, 1, 6)) &&
            !br_cluster_has_release(cluster, BR_TIKV_RELEASE(7, 2, 0), BR_TIKV_RELEASE(7, 5, 3)) &&
            !br_cluster_has_release(cluster, BR_TIKV_RELEASE(7, 6, 0), BR_TIKV_RELEASE(8, 1, 1));
 }
