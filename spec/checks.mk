@@ -2,7 +2,7 @@
 # The parts: 1. helper programs, 2. servers, 3. specs, 4. longer runs of specs, 5. fuzzing, 6. benchmarks, 7. linters.
 
 SPECS ?= $(sort $(shell find spec -name '*_spec.lua' -not -path 'spec/servers/*' -not -path 'spec/services/*' \
-	-not -path 'spec/faults/resumed/*' \
+	-not -path 'spec/faults/resumed/*' -not -path 'spec/cluster/*' \
 	-not -path 'spec/applications/*'))
 SERVER_SPECS ?= $(sort $(wildcard spec/servers/*_spec.lua))
 AGAIN = $(MAKE) --no-print-directory
@@ -249,6 +249,18 @@ test-applications:
 	@.ci/install-packages build test applications
 	@$(PARALLEL) build/mariadb/usr/sbin/mariadbd build/ceph/usr/bin/ceph-mon build/tools/leveldb
 	@$(PARALLEL) specs SPECS='$(wildcard spec/applications/*_spec.lua)'
+
+# `make test-cluster BIN=DIR` runs specs on real clusters, which it starts on loopback from the pd-server, tikv-server,
+# tidb-server and br in DIR. DIR may be TiUP's home, and RELEASE=v8.1.2 then chooses among the releases there.
+# LOGS=DIR keeps the programs' logs. The files run one at a time, since each cluster takes the whole machine.
+.PHONY: test-cluster
+CLUSTER_SPECS ?= $(sort $(wildcard spec/cluster/*_spec.lua))
+
+test-cluster:
+	$(if $(BIN),,$(error usage: make test-cluster BIN=DIR))
+	@.ci/install-packages build test
+	@$(PARALLEL) build/mariadb/usr/sbin/mariadbd build/minio/bin/minio
+	@BRLUA_SPEC_REAL_CLUSTER=1 JOBS=1 $(PARALLEL) specs SPECS='$(CLUSTER_SPECS)'
 
 # ---- 5. Fuzzing ----
 

@@ -50,9 +50,29 @@ end
 ---@field ca string with `cert` and `key`, the files that a client needs under TLS
 ---@field cert string
 ---@field key string
+---@field package tls? string
 ---@field package number? integer
 local Cluster = {}
 Cluster.__index = Cluster
+
+---What real_cluster.lua builds on.
+standin.Cluster = Cluster
+
+---A call that has no method of its own.
+---@param name string
+function Cluster:ask(name) return ask(self.number, name) end
+
+---A command of brlua or br, with the flags that reach this cluster added.
+---@param words (string|number)[]
+---@return (string|number)[]
+function Cluster:words(words)
+  local all = { table.unpack(words) }
+  local flags = { "--pd", self.pd, "--ca", self.ca, "--cert", self.cert, "--key", self.key }
+  return table.move(flags, 1, self.tls and #flags or 2, #all + 1, all)
+end
+
+---@return string url of a folder that does not exist yet, where the stores can write
+function Cluster.storage() return "local://" .. shell.scratch() .. "/backup" end
 
 ---Writes raw pairs, or commits one transaction, in which `false` deletes.
 ---@param pairs table<string, string|false>
@@ -82,6 +102,19 @@ function Cluster:totals(pairs, prefix) return ask(self.number, "totals", { pairs
 ---@param keys string[]
 function Cluster:split(keys) ask(self.number, "split", { keys = keys }) end
 
+---Splits one region, and leaves the others as they are, so that a client may be at work meanwhile.
+---@param key string
+function Cluster:split_region(key) ask(self.number, "split_region", { key = key }) end
+
+---Hands the region of a key to another store.
+---@param key string
+function Cluster:move_leader(key) ask(self.number, "move_leader", { key = key }) end
+
+---Removes every version of the keys in a range, as if they had never been written. Region borders stay.
+---@param start string
+---@param stop string not empty
+function Cluster:wipe(start, stop) ask(self.number, "wipe", { start = start, stop = stop }) end
+
 ---Makes that many regions, of one pair each.
 ---@param regions integer
 function Cluster:populate(regions) ask(self.number, "populate", { regions = regions }) end
@@ -106,6 +139,9 @@ function Cluster:now() return ask(self.number, "now") end
 function Cluster:lock(pairs, state, seconds)
   ask(self.number, "lock", { pairs = pairs, state = state, seconds = seconds })
 end
+
+---Ends each transaction that `lock` left, as its state says that it must end.
+function Cluster:settle() ask(self.number, "settle") end
 
 ---Drops old versions, as far as the service safe points allow. `force` first lets those lapse.
 ---@param force? boolean
@@ -133,6 +169,15 @@ function Cluster:resume() ask(self.number, "resume") end
 
 ---@param node { store?: integer, member?: integer }
 function Cluster:kill(node) ask(self.number, "kill", node) end
+
+---Kills the member of PD that leads, so that another takes over.
+function Cluster:kill_pd_leader()
+  self:kill({ member = self:ask("pd_leader") })
+  self:ask("elect_pd_leader")
+end
+
+---Starts again whatever was killed.
+function Cluster:revive() ask(self.number, "revive") end
 
 ---Adds two TiFlash stores and a tombstone, which must get no call, and marks store 1 as draining. Split first.
 function Cluster:add_idle_stores() ask(self.number, "add_idle_stores") end
@@ -221,6 +266,13 @@ Cluster.__close = Cluster.close
 ---@field entry_bytes? integer the largest write
 ---@field seed? integer
 
+local function describe(cluster, number, pd, folder, options)
+  cluster.number, cluster.kind, cluster.tls = number, options.kind or "raw", options.tls
+  cluster.pd, cluster.url = pd, "tikv://" .. pd
+  cluster.ca, cluster.cert, cluster.key = folder .. "/ca.pem", folder .. "/client.pem", folder .. "/client.key"
+  return cluster
+end
+
 ---@param options? spec.ClusterOptions
 ---@param settings? { new_collations?: string, old_rows?: boolean } of TiDB
 ---@return spec.Cluster
@@ -229,12 +281,18 @@ function standin.start(options, settings)
   local number = ask(0, "start", with(options, "folder", folder))
   if options and options.kind == "tidb" then ask(number, "bootstrap", settings) end
   local addresses = ask(number, "addresses")
-  local pd = table.concat(addresses.members, ",")
-  return setmetatable({
-    number = number, kind = options and options.kind or "raw",
-    pd = pd, url = "tikv://" .. pd, stores = addresses.stores,
-    ca = folder .. "/ca.pem", cert = folder .. "/client.pem", key = folder .. "/client.key",
-  }, Cluster)
+  local cluster = setmetatable({ stores = addresses.stores }, Cluster)
+  return describe(cluster, number, table.concat(addresses.members, ","), folder, options or {})
+end
+
+---Makes the methods of `cluster` act on a real cluster, through cluster/real. Under TLS it writes the certificates.
+---@param cluster spec.Cluster
+---@param pd string
+---@param folder string
+---@param options { kind?: string, api?: string, tls?: string }
+function standin.attach(cluster, pd, folder, options)
+  local given = { pd = pd, folder = folder, kind = options.kind, api = options.api, tls = options.tls }
+  describe(cluster, ask(0, "attach", given), pd, folder, options)
 end
 
 ---@class spec.StoredBackup

@@ -1,4 +1,5 @@
-"""Runs stand-in clusters for cluster.lua: reads a call a line, as a Python literal, and answers with a Lua one."""
+"""Runs stand-in clusters for cluster.lua, and clients of real ones. It reads a call a line, as a Python literal, and
+answers with a Lua one."""
 
 import ast
 import inspect
@@ -12,6 +13,7 @@ import maker
 import server
 from cluster import Cluster
 from control import Control
+from real.control import RealControl
 
 WITHOUT_CLUSTER = {"inspect": checker.inspect, "edit": maker.edit, "send": server.send}
 LUA_BYTES = [chr(byte) if chr(byte).isalnum() and byte < 128 else "\\%03d" % byte for byte in range(256)]
@@ -42,17 +44,21 @@ class Session:
         self.server, self.port = server.start()
         self.controls, self.numbers = {}, itertools.count(1)
 
-    def start(self, options):
+    def add(self, control):
         number = next(self.numbers)
-        self.controls[number] = Control(invoke(Cluster, options | {b"grpc_port": self.port}))
+        self.controls[number] = control
         return number
 
     def perform(self, number, name, options):
         if name == "start":
-            return self.start(options)
+            return self.add(Control(invoke(Cluster, options | {b"grpc_port": self.port})))
+        if name == "attach":
+            return self.add(invoke(RealControl, options))
         if not number:
             return invoke(WITHOUT_CLUSTER[name], options)
         control = self.controls.pop(number) if name == "close" else self.controls[number]
+        if isinstance(control, RealControl):
+            return invoke(getattr(control, name), options)
         with control.cluster.changed:
             result = invoke(getattr(control, name, None) or getattr(control.tidb, name), options)
             control.cluster.changed.notify_all()

@@ -72,6 +72,18 @@ class Control:
         borders.update(self.cluster.border(self.prefix(0) + key) for key in keys)
         self.cluster.regions = Regions(list(self.cluster.stores), sorted(borders))
 
+    def split_region(self, key):
+        self.cluster.regions.split(self.cluster.border(self.prefix(0) + key))
+
+    def move_leader(self, key):
+        self.cluster.elect(self.cluster.regions.holding(self.cluster.border(self.prefix(0) + key)))
+
+    def wipe(self, start, stop):
+        self.settle()
+        for held in self.cluster.raw.families["default"], self.cluster.txn.versions, self.cluster.txn.truth:
+            for key, _ in list(held.between(self.prefix(0) + start, self.prefix(0) + stop)):
+                held.remove(key)
+
     def populate(self, regions):
         keys = [b"key%012d" % at for at in range(regions)]
         self.put(dict(zip(keys, itertools.repeat(b"value"))))
@@ -107,6 +119,10 @@ class Control:
         for key in owner.writes:
             self.cluster.txn.resolve(key, owner.start_ts, owner.outcome)
 
+    def settle(self):
+        for lock in list(self.cluster.txn.locks.values()):
+            self.finish(lock.transaction)
+
     def collect_garbage(self, force=False):
         return self.cluster.collect_garbage(force)
 
@@ -130,6 +146,18 @@ class Control:
             self.cluster.set_alive(store, False)
         else:
             self.cluster.members[member - 1].set_alive(False)
+
+    def pd_leader(self):
+        return self.cluster.pd_leader.id
+
+    def elect_pd_leader(self):
+        self.cluster.pd_leader = next(member for member in self.cluster.members if member.alive)
+
+    def revive(self):
+        for store in self.cluster.stores:
+            self.cluster.set_alive(store, True)
+        for member in self.cluster.members:
+            member.set_alive(True)
 
     def add_idle_stores(self):
         stores = self.cluster.stores
