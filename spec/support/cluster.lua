@@ -60,7 +60,8 @@ standin.Cluster = Cluster
 
 ---A call that has no method of its own.
 ---@param name string
-function Cluster:ask(name) return ask(self.number, name) end
+---@param options? table
+function Cluster:ask(name, options) return ask(self.number, name, options) end
 
 ---A command of brlua or br, with the flags that reach this cluster added.
 ---@param words (string|number)[]
