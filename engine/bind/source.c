@@ -2,6 +2,7 @@
 #include "bind/handles.h"
 #include "bind/steps.h"
 #include "db/database.h"
+#include "db/stored/merged_source.h"
 
 #define CURSOR_TYPE "brlua.cursor"
 
@@ -38,6 +39,41 @@ static int open_database(lua_State *L) {
     br_source **slot = br_new_source(L, 3, &options);
     br_error err;
     return br_source_open(url, options, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
+}
+
+/* Leaves the list of its backups on the stack. */
+static br_merged_part check_part(lua_State *L, int index) {
+    br_merged_part part = {br_bytes_member(L, index, "old_prefix"), br_bytes_member(L, index, "new_prefix"),
+                           NULL, 0};
+    luaL_argcheck(L, lua_getfield(L, index, "sources") == LUA_TTABLE && lua_rawlen(L, -1), 2, "no backups");
+    part.backup_count = lua_rawlen(L, -1);
+    part.backups = lua_newuserdatauv(L, part.backup_count * sizeof(br_source *), 0);
+    for (size_t i = 0; i < part.backup_count; i++) {
+        lua_rawgeti(L, -2, (lua_Integer)i + 1);
+        br_source *backup = part.backups[i] = br_check_handle(L, -1, BR_SOURCE_TYPE);
+        luaL_argcheck(L, backup->stored && backup->families.count == 1, 2, "not a backup of a cluster");
+        lua_pop(L, 1);
+    }
+    return part;
+}
+
+/* merge_backups(the newest backup, { { old_prefix, new_prefix, sources }, ... }) */
+static int merge_backups(lua_State *L) {
+    lua_settop(L, 2);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    size_t count = lua_rawlen(L, 2);
+    br_merged_part *parts = lua_newuserdatauv(L, count * sizeof *parts, 0);
+    lua_newtable(L); /* Keeps each part's list of backups alive. */
+    for (size_t i = 0; i < count; i++) {
+        luaL_argcheck(L, lua_rawgeti(L, 2, (lua_Integer)i + 1) == LUA_TTABLE, 2, "a part is no table");
+        parts[i] = check_part(L, 5);
+        lua_rawseti(L, 4, (lua_Integer)i + 1);
+        lua_settop(L, 4);
+    }
+    br_source **slot = br_new_source(L, 4, &(br_source_options){0});
+    const br_source *newest = br_check_handle(L, 1, BR_SOURCE_TYPE);
+    br_error err;
+    return br_merged_source_open(newest, parts, count, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
 static int source_info(lua_State *L) {
@@ -168,8 +204,10 @@ static int next_pair(lua_State *L) {
 void br_bind_source(lua_State *L) {
     static const luaL_Reg source_methods[] = {{"info", source_info}, {"query", source_query}, {NULL, NULL}};
     static const luaL_Reg cursor_methods[] = {{"next", next_pair}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"open_database", open_database}, {"open_cursor", open_cursor}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"open_database", open_database},
+                                         {"merge_backups", merge_backups},
+                                         {"open_cursor", open_cursor},
+                                         {NULL, NULL}};
     br_define_handle(L, BR_SOURCE_TYPE, source_methods, close_source);
     br_define_handle(L, CURSOR_TYPE, cursor_methods, close_cursor);
     luaL_setfuncs(L, functions, 0);

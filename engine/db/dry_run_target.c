@@ -37,6 +37,10 @@ static br_status dry_run_admit(br_target *target, br_totals expected, br_error *
     return status;
 }
 
+static br_status dry_run_survey(br_target *target, br_cursor *pairs, br_error *err) {
+    return inner_of(target)->ops->survey(inner_of(target), pairs, err);
+}
+
 static void dry_run_destroy(br_target *target) {
     inner_of(target)->ops->destroy(inner_of(target));
     free(target);
@@ -50,6 +54,7 @@ br_status br_dry_run_target(br_target **target, br_error *err) {
     br_target_ops ops = {.load = refuse_load,
                          .commit = refuse_commit,
                          .create_file = inner->ops->create_file ? refuse_file : NULL,
+                         .survey = inner->ops->survey ? dry_run_survey : NULL,
                          .admit = inner->ops->admit ? dry_run_admit : NULL,
                          .destroy = dry_run_destroy};
     *self = (dry_run_target){*inner, ops, inner};

@@ -34,6 +34,9 @@ typedef struct {
     void (*destroy)(br_target *self);
 
     /* These may be NULL. */
+    /* Is shown the pairs beforehand, to plan for them or refuse them, and changes nothing. It sees those that
+     * a policy's functions will drop, too. Only if it does not stage. Safe from several threads. */
+    br_status (*survey)(br_target *self, br_cursor *pairs, br_error *err);
     /* Gets ready to load. The families that the target lacks will be created in this order. The list must
      * outlive the target. */
     br_status (*begin)(br_target *self, const br_names *families, br_error *err);
@@ -57,6 +60,9 @@ struct br_target {
     br_source *existing; /* What it held when it was opened; NULL for a new database. */
     /* Its data stays as it was until `commit`. For any other target the source is checked before `begin`. */
     bool stages;
+    /* Its servers ingest whole ranges, and `load` checks all of its `range`. It can overwrite keys, but
+     * neither keep nor replace them. */
+    bool ingests;
     bool one_family; /* Whatever a backup's family is called, it goes into the only one there is. */
     /* Which parts of a br_lifetime it keeps. It is never given a pair whose expiry has passed. */
     bool keeps_expiry, keeps_leases;

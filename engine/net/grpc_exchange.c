@@ -137,7 +137,8 @@ br_status br_grpc_exchange_prepare(br_grpc_exchange *self, const br_grpc_request
     self->timeout = request->timeout > 0 || request->idle_timeout > 0 ? request->timeout : DEFAULT_TIMEOUT;
     self->started = self->last_received = br_monotonic();
     self->code = BR_GRPC_NO_STATUS;
-    BR_TRY(encode(&self->request, request->message, err));
+    if (request->frames.size == 0) BR_TRY(encode(&self->encoded, request->message, err));
+    self->request = request->frames.size ? request->frames : br_buf_slice(&self->encoded);
     BR_TRY(add_headers(self, request->metadata, err));
     return set_options(self, request->method) ? BR_OK : br_fail_memory(err);
 }
@@ -268,7 +269,7 @@ br_status br_grpc_exchange_finish(const br_grpc_exchange *self, br_status transf
 }
 
 void br_grpc_exchange_free(br_grpc_exchange *self) {
-    br_buf_free(&self->request);
+    br_buf_free(&self->encoded);
     br_buf_free(&self->frames.bytes);
     curl_slist_free_all(self->headers);
     self->headers = NULL;

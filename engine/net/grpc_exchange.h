@@ -10,7 +10,8 @@ typedef struct {
     br_curl *curl;
     br_grpc_origin origin;
     const ProtobufCMessageDescriptor *reply_type;
-    br_buf request;
+    br_slice request; /* The caller's frames, or `encoded`. */
+    br_buf encoded;
     struct curl_slist *headers;
     br_grpc_frames frames;
     double started, last_received; /* On br_monotonic's clock. */

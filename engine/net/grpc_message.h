@@ -26,11 +26,12 @@ typedef enum {
 /* What a server's code, above 0, means to brlua. */
 br_status br_grpc_status_of(int code);
 
-/* Only `reply_type` must stay valid once the call has started. */
+/* Only `reply_type` and `frames` must stay valid once the call has started. */
 typedef struct {
     const char *address; /* host:port. https:// in front asks for TLS; http:// never turns it off. */
     const char *method;  /* "package.Service/Method" */
-    const ProtobufCMessage *message;              /* NULL for an empty one. */
+    const ProtobufCMessage *message; /* NULL for an empty one. */
+    br_slice frames; /* Instead of `message`: several, each with its frame header, for a client stream. */
     const ProtobufCMessageDescriptor *reply_type; /* NULL to get only the bytes. */
     const br_parameters *metadata;                /* May be NULL. */
     double timeout;                               /* For the whole call, in seconds; 0 is none. */

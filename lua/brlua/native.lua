@@ -175,6 +175,7 @@
 ---@field confirm_unfinished fun(found_as_json: string, source: brlua.native.Source)
 ---@field disown_unfinished fun(repository: brlua.Access, id: string)
 ---@field begin_backup fun(result, to: brlua.Access, source: brlua.native.Source?, options: table): brlua.native.Backup
+---@field merge_backups fun(newest: brlua.native.Source, parts: brlua.Move[]): brlua.native.Source
 ---@field restore fun(result, source: brlua.native.Source, scans: brlua.ScanSpec[], target: string, options: table)
 ---@field verify fun(result, source: brlua.native.Source, options: table, series: brlua.native.Repository?)
 ---@field copy fun(result, source: brlua.native.Source, options: table, to: brlua.Access)

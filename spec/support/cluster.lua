@@ -183,12 +183,23 @@ function Cluster:revive() ask(self.number, "revive") end
 ---Adds two TiFlash stores and a tombstone, which must get no call, and marks store 1 as draining. Split first.
 function Cluster:add_idle_stores() ask(self.number, "add_idle_stores") end
 
+---Gives every region a peer on a new TiFlash store. Split first.
+function Cluster:add_learner() ask(self.number, "add_learner") end
+
+---Puts a key into PD's etcd, as TiCDC and br do.
+---@param key string
+---@param value string
+function Cluster:register(key, value) ask(self.number, "register", { key = key, value = value }) end
+
 ---@class spec.ClusterState
 ---@field calls table<string, integer> by method
 ---@field requests table[] each Backup request, with the `store` that got it
 ---@field most_streams integer the most Backup streams that one store had at once
 ---@field holds integer[] the service safe points in force
 ---@field safe_point integer
+---@field label_rules integer how many are in force
+---@field regions integer
+---@field import_files integer how many the stores have that were not ingested
 ---@field locks integer how many are left
 ---@field fired integer how many faults struck
 

@@ -167,20 +167,20 @@ describe("a choice of tables", function()
 end)
 
 describe("restoring tables or transactions", function()
-  for kind, form in pairs({ tidb = "full", txn = "txn" }) do
-    it("is left to `br restore " .. form .. "`, which brlua spells out", function()
-      local cluster <close> = scenes.cluster({ kind = kind })
-      local storage = "local://" .. cluster:back_up_like_br()
-      local ran = expect.refusal(1, "br restore " .. form,
-        { "restore", form, "--pd", cluster.pd, "--storage", storage })
-      expect.contains(cluster.pd, ran.stderr)
-      expect.contains(storage, ran.stderr)
-    end)
+  it("leaves tables to `br restore full`, which brlua spells out", function()
+    local cluster <close> = scenes.cluster({ kind = "tidb" })
+    local storage = "local://" .. cluster:back_up_like_br()
+    local ran = expect.refusal(1, "br restore full", { "restore", "full", "--pd", cluster.pd, "--storage", storage })
+    expect.contains(cluster.pd, ran.stderr)
+    expect.contains(storage, ran.stderr)
+  end)
 
+  for kind, form in pairs({ tidb = "full", txn = "txn" }) do
     it("never writes a " .. kind .. " backup to a cluster as raw pairs", function()
       local source <close>, target = scenes.cluster({ kind = kind }), standin.start()
       finally(function() target:close() end)
-      expect.refusal(1, "br restore", { "restore", "raw", "--pd", target.pd, "--storage", (source:back_up_like_br()) })
+      expect.refusal(1, "restore " .. form,
+        { "restore", "raw", "--pd", target.pd, "--storage", (source:back_up_like_br()) })
       assert.same({}, target:pairs())
     end)
   end

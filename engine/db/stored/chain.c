@@ -13,10 +13,12 @@ static br_pair head(const br_stream *stream) {
 }
 
 /* Finds the newest of the streams that have the lowest key, or NULL at the end. */
-static br_status find_next(chain_cursor *self, br_stream **out, br_error *err) {
+static br_status find_next(chain_cursor *self, uint64_t *weight, br_stream **out, br_error *err) {
     *out = NULL;
     for (br_stream *stream = self->streams; stream < self->streams + self->count; stream++) {
         BR_TRY(br_stream_fetch(stream, err));
+        *weight += stream->batch.weight;
+        stream->batch.weight = 0;
         if (!stream->ended && (!*out || br_compare(head(stream).key, head(*out).key) <= 0)) *out = stream;
     }
     return BR_OK;
@@ -26,7 +28,7 @@ static br_status fill(br_cursor *cursor, br_batch *batch, br_error *err) {
     chain_cursor *self = (chain_cursor *)cursor;
     while (!br_batch_is_full(batch)) {
         br_stream *newest;
-        BR_TRY(find_next(self, &newest, err));
+        BR_TRY(find_next(self, &batch->weight, &newest, err));
         if (!newest) break;
         br_pair pair = head(newest);
         if (!br_is_deletion(br_batch_lifetime(&newest->batch, newest->at)))

@@ -157,7 +157,7 @@ static br_status describe(br_stored_source *self, br_error *err) {
     if (br_stored_is_incremental(stored)) {
         source->partial = true;
         source->restore_refusal =
-            "is incremental, so it has meaning only on top of its base; restore both with stock br";
+            "is incremental, so it has meaning only on top of its base; restore both into a cluster";
         BR_TRY(br_source_warn(
             source, err, "%s is incremental: it holds only what changed, and a scan leaves out its deletions",
             source->url));

@@ -7,6 +7,6 @@
 
 BR_MUST_USE br_status br_tikv_source_open(const br_url *url, const br_source_options *options,
                                           br_source **out, br_error *err);
-/* The target takes raw pairs only. */
+/* The target takes raw pairs, or transactional keys if it has the parameter "ingest". */
 BR_MUST_USE br_status br_tikv_target_open(const br_url *url, const br_target_options *options,
                                           br_target **out, br_error *err);

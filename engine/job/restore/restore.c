@@ -17,6 +17,7 @@ typedef struct {
     br_result *result;
     br_target *target;
     br_names families;
+    br_scans narrowed; /* Holds `scans`, if those are not the caller's. */
     br_restore_filter_rules rules;
     char plan[2 * sizeof(br_digest) + 1];
 } restore;
@@ -57,7 +58,12 @@ static br_status check_vacant_range(const restore *self, const br_scan *scan, br
     br_status status = br_arena_check(&keys, err);
     if (status == BR_OK) status = read_existing(self, scan, range, &present, err);
     if (status == BR_OK && present) status = br_cursor_next(present, &batch, err);
-    if (status == BR_OK && batch.count)
+    if (status == BR_OK && batch.count && self->target->ingests)
+        status = br_fail(err, BR_EXISTS,
+                         "%s already holds keys in the range, such as %s; restore into an empty range, or to "
+                         "finish a restore that was cut short, choose {option:existing} overwrite",
+                         self->target->url, br_quote(br_batch_pair(&batch, 0).key).text);
+    else if (status == BR_OK && batch.count)
         status = br_fail(err, BR_EXISTS,
                          "%s already holds keys in the range, such as %s in family %s; restore somewhere "
                          "new, or choose {option:existing} keep or {option:existing} overwrite; to delete "
@@ -70,12 +76,36 @@ static br_status check_vacant_range(const restore *self, const br_scan *scan, br
     return status;
 }
 
-static br_status check_vacant(const restore *self, br_error *err) {
+static br_status check_vacant_scan(void *context, size_t index, br_error *err) {
+    const restore *self = context;
+    const br_scan *scan = &self->scans[index];
+    const br_family *family = &scan->source->families.items[scan->family];
+    for (size_t i = 0; i < family->range_count; i++)
+        BR_TRY(check_vacant_range(self, scan, br_range_intersect(scan->range, family->ranges[i]), err));
+    return BR_OK;
+}
+
+/* A restore of tables has thousands of scans, each of which waits for a server. */
+static br_status check_vacant(restore *self, br_error *err) {
+    if (self->target->ingests && self->scan_count > 1)
+        return br_loop_run_step(check_vacant_scan, self, self->scan_count, self->options->workers, err);
+    for (size_t i = 0; i < self->scan_count; i++) BR_TRY(check_vacant_scan(self, i, err));
+    return BR_OK;
+}
+
+/* Cuts out of the scans what the backup does not cover, where the target may hold other keys. */
+static br_status narrow_scans(restore *self, br_error *err) {
     for (const br_scan *scan = self->scans; scan < self->scans + self->scan_count; scan++) {
         const br_family *family = &scan->source->families.items[scan->family];
-        for (size_t i = 0; i < family->range_count; i++)
-            BR_TRY(check_vacant_range(self, scan, br_range_intersect(scan->range, family->ranges[i]), err));
+        for (size_t i = br_ranges_seek(family->ranges, family->range_count, scan->range.from);
+             i < family->range_count && br_ranges_overlap(scan->range, family->ranges[i]); i++) {
+            br_scan part = *scan;
+            part.range = br_range_intersect(scan->range, family->ranges[i]);
+            if (!BR_PUSH(&self->narrowed, part)) return br_fail_memory(err);
+        }
     }
+    self->scans = self->narrowed.items;
+    self->scan_count = self->narrowed.count;
     return BR_OK;
 }
 
@@ -104,6 +134,10 @@ static br_status load(pass *self, const br_piece *piece, br_range range, br_rest
     self->written += report.written_kvs;
     br_tally_add_totals(&self->lost_races, report.kept);
     return status;
+}
+
+static br_status look_over(br_target *target, br_cursor *pairs, br_error *err) {
+    return target->ops->survey ? target->ops->survey(target, pairs, err) : br_drain(pairs, NULL, err);
 }
 
 /* A piece's range, cut to the backup's extent: the user may have no right to read the target beyond that. */
@@ -140,7 +174,8 @@ static br_status restore_piece(void *context, size_t index, br_cursor *pairs, br
     if (status == BR_OK && (filter.covered.count || job->options->target.existing == BR_EXISTING_KEEP))
         status = read_existing(job, piece->scan, range, &filter.present.cursor, err);
     if (status == BR_OK)
-        status = self->loads ? load(self, piece, range, &filter, err) : br_drain(&filter.base, NULL, err);
+        status =
+            self->loads ? load(self, piece, range, &filter, err) : look_over(job->target, &filter.base, err);
     br_cursor_close(&filter.base);
     br_arena_free(&keys);
     return status;
@@ -221,9 +256,12 @@ static br_status report_partial_restore(const restore *self, const pass *loading
     bool transient =
         cause.status == BR_UNAVAILABLE || cause.status == BR_CANCELLED || cause.status == BR_TIMEOUT;
     if (loading->written == 0 && !transient) return cause.status;
+    const char *how = overwrites              ? ""
+                      : self->target->ingests ? " with {option:existing} overwrite"
+                                              : " with {option:existing} keep";
     return br_fail(err, cause.status,
                    "%s. At least %" PRIu64 " keys were written by then; to finish, run it again%s",
-                   cause.text, (uint64_t)loading->written, overwrites ? "" : " with {option:existing} keep");
+                   cause.text, (uint64_t)loading->written, how);
 }
 
 static void report_replacement(const restore *self, const br_restore_filter_counts *counts) {
@@ -256,7 +294,8 @@ static void report(const restore *self, const pass *done) {
     if (counts->expired) br_result_set_count(result, "skipped_expired_kvs", counts->expired);
     br_result_warn_of(result, counts->dropped_expiries,
                       "keys that had a time to live, which this target cannot keep");
-    if (passed.kvs + counts->kept + counts->leased + counts->expired + counts->deleted == 0)
+    if (passed.kvs + counts->kept + counts->leased + counts->expired + counts->deleted == 0 &&
+        !self->options->may_be_empty)
         br_result_warn_of_no_keys(result, "nothing was restored", "the backup holds no keys in the range");
 }
 
@@ -279,6 +318,7 @@ static br_status restore_pairs(restore *self, br_error *err) {
         return br_fail(err, BR_ARGUMENT,
                        "%s has one key space, but the backup has %zu families; choose one with {option:cf}",
                        target->url, self->families.list.count);
+    if (target->ingests) BR_TRY(narrow_scans(self, err));
     if (self->options->target.existing == BR_EXISTING_FAIL) BR_TRY(check_vacant(self, err));
     pass loading = {
         .job = self, .scans = self->scans, .scan_count = self->scan_count, .loads = !self->options->dry_run};
@@ -406,5 +446,6 @@ br_status br_restore(br_source *source, const br_scan *scans, size_t count, cons
     if (status != BR_OK) keep_staging_if_worthwhile(&self);
     br_target_close(self.target);
     br_names_free(&self.families);
+    free(self.narrowed.items);
     return status;
 }

@@ -14,6 +14,7 @@ typedef struct {
      * not known, as with a policy's functions: then the restore cannot be continued. */
     const char *plan;
     const char *reuse; /* An old copy of the database, or NULL. */
+    bool may_be_empty; /* To find no keys is no reason for a warning. */
     bool dry_run;
     unsigned workers;
 } br_restore_options;

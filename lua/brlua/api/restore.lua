@@ -25,6 +25,7 @@ local text = require("brlua.util.text")
 ---@field reuse? string an old copy of the database, whose tables are taken where they are the backup's
 ---@field dry_run? boolean read and check everything, and change nothing
 ---@field concurrency? integer
+---@field incremental? brlua.Text|(brlua.Text|brlua.StoredBackup)[] TiKV: backups that follow this one, oldest first
 ---@field wal_dir? string where a RocksDB's logs are, or are to go
 ---@field compression? "zstd"|"lz4"|"snappy"|"none" of a RocksDB's new tables
 
@@ -144,6 +145,7 @@ local function perform(started, given)
       .. "application that sets wal_dir would miss them, or replay old ones; restore with --wal-dir DIR")
       :format(source_wal_dir))
   end
+  if driver.restore and driver.restore(started, stored, checked) then return end
   if driver.check_restore then driver.check_restore(stored, checked) end
   local scans = scan.transformed(selection.scans(stored, checked), checked)
   local whole = #scans == #stored:families() and selection.is_whole(checked) and not scan.has_steps(checked)

@@ -7,6 +7,7 @@ local common_flags = require("brlua.cli.common_flags")
 local errors = require("brlua.util.errors")
 local flags = require("brlua.cli.flags")
 local ignored_flags = require("brlua.cli.ignored_flags")
+local ingest = require("brlua.databases.tikv.ingest")
 local native = require("brlua.native")
 local operations = require("brlua.api.operations")
 local options = require("brlua.util.options")
@@ -34,6 +35,8 @@ local FLAG = {
   resume_within = common_flags.resume_within,
   streams = { names = "--concurrency", value = "N", help = "Requests at once to each store; 4 by default." },
   writers = { names = "--concurrency", value = "N", help = "Writes at once; " .. RESTORE_WORKERS .. " by default." },
+  ingesters = { names = "--concurrency", value = "N", help = "Regions at once; " .. ingest.workers .. " by default." },
+  finish = { names = "--existing", value = "ACTION", help = "If keys exist: fail (default), or overwrite." },
   format = { names = "--format", value = "FORMAT", help = "How keys are written: hex (the default), escaped or raw." },
   db = { names = "--db", value = "NAME", required = true, help = "The database." },
   table = { names = "-t --table", value = "NAME", required = true, help = "The table." },
@@ -134,7 +137,7 @@ local backup_subcommands = {
     fixed = { kind = "tidb", placement = false },
   }),
   txn = command("backup", {
-    description = "Backs up the transactional keys of a TiKV cluster, for `br restore txn`.",
+    description = "Backs up the transactional keys of a TiKV cluster.",
     example = "txn" .. EXAMPLE_FLAGS,
     flags = flags.join(DESTINATION, POINT_IN_TIME, range_flags(options.join(FLAG.backup_cf, { hidden = true }))),
     fixed = { kind = "txn", format = "hex" },
@@ -189,12 +192,20 @@ local restore_subcommands = {
       range_flags(FLAG.restore_cf),
       pick("existing", "dry_run", "writers", "checksum", "keyspace", "drop_ttl")
     ),
-    fixed = { format = "hex", concurrency = RESTORE_WORKERS },
+    fixed = { kind = "raw", format = "hex", concurrency = RESTORE_WORKERS },
   }),
   full = handoff("full", pick("tables", "case_sensitive")),
   db = handoff("db", pick("db")),
   table = handoff("table", pick("db", "table")),
-  txn = handoff("txn", {}),
+  txn = command("restore", {
+    description = "Ingests a backup of transactional keys into an empty range of a TiKV cluster.",
+    example = "txn" .. EXAMPLE_FLAGS,
+    flags = common_flags.for_backup(
+      flags.join(pick("incremental", "format"), common_flags.range),
+      pick("finish", "dry_run", "ingesters", "region_size", "checksum", "gcttl")
+    ),
+    fixed = { kind = "txn", format = "hex" },
+  }),
 }
 
 ---@type table<string, table<string, brlua.Command>>

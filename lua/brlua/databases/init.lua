@@ -19,6 +19,7 @@ local text = require("brlua.util.text")
 ---@field distinctions? fun(checked: table): string[] what else, beside the range, tells one series from another
 ---@field holds_database? fun(url: string, backup?: brlua.Result): boolean only where a restore is all or nothing
 ---@field check_restore? fun(stored: brlua.StoredBackup, checked: table) raises if it cannot restore that backup
+---@field restore? fun(started: brlua.Operation, stored: brlua.StoredBackup, checked: table): boolean whether it did
 
 local databases = {}
 

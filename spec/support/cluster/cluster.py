@@ -7,6 +7,7 @@ import threading
 import time
 
 import certificates
+import labels
 from coding import API_VERSIONS, V1TTL, V2, comparable, from_comparable
 from data import Clock, RawData, TxnData
 from network import Port
@@ -41,11 +42,14 @@ class Member(Node):
         super().__init__(cluster, id)
         self.address = self.listen()
 
+    def answer_http(self, method, path, body):
+        return labels.answer(self.cluster, method, path, body)
+
 
 class Store(Node):
     def __init__(self, cluster, id, engine=None):
         super().__init__(cluster, id)
-        self.engine, self.state = engine, UP
+        self.engine, self.state, self.peer_address = engine, UP, ""
         storage = {"api-version": 2 if cluster.api == V2 else 1, "enable-ttl": cluster.api in (V1TTL, V2)}
         self.address = self.listen()
         self.status_address = self.listen({"/config": json.dumps({"log": {}, "storage": storage}).encode()})
@@ -73,6 +77,8 @@ class Cluster:
         self.regions = Regions(list(self.stores), [])
         self.stale_regions, self.stale_answers = [], 0
         self.safe_point, self.holds, self.holds_lapsed = 0, {}, False
+        self.import_files, self.used_uuids, self.scattering = {}, set(), set()
+        self.label_rules, self.etcd = {}, {}
         self.faults, self.paused = [], 0
         self.calls, self.requests, self.violations = collections.Counter(), [], []
         self.streams, self.most_streams = collections.Counter(), 0
@@ -116,7 +122,7 @@ class Cluster:
 
     def elect(self, region):
         """Moves the lead to another peer that is alive, if a majority is."""
-        alive = [store for store in region.peers if self.stores[store].alive]
+        alive = [store for store in region.peers if self.stores[store].alive and not self.stores[store].engine]
         others = [store for store in alive if store != region.leader] or alive
         self.regions.update(region, leader=self.random.choice(others) if 2 * len(alive) > len(region.peers) else 0)
 
@@ -125,6 +131,14 @@ class Cluster:
         for region in list(self.regions.all):
             if not region.leader or not self.stores[region.leader].alive:
                 self.elect(region)
+
+    def add_learner(self):
+        """Gives every region a peer on a new TiFlash store, which answers only at its peer address."""
+        store = self.stores[len(self.stores) + 1] = Store(self, len(self.stores) + 1, "tiflash")
+        store.peer_address, store.address = store.address, store.status_address
+        for region in list(self.regions.all):
+            self.regions.update(region, conf_ver=region.conf_ver + 1,
+                                peers=region.peers | self.regions.new_peers([store.id]))
 
     def live_holds(self):
         return {service: hold.safe_point for service, hold in self.holds.items() if hold.until > time.monotonic()}

@@ -165,6 +165,12 @@ class Control:
             stores[len(stores) + 1] = Store(self.cluster, len(stores) + 1, engine)
         stores[len(stores)].state, stores[1].state = TOMBSTONE, OFFLINE
 
+    def add_learner(self):
+        self.cluster.add_learner()
+
+    def register(self, key, value):
+        self.cluster.etcd[key] = value
+
     def back_up_like_br(self, folder: str, key=b"", index_levels=0, result: str = "", since=0, start=b"", stop=b"",
                         cf: str = "default", api: str = ""):
         maker, kind = Maker(self.tidb, folder, key), self.cluster.kind
@@ -179,4 +185,6 @@ class Control:
         cluster = self.cluster
         return {"calls": cluster.calls, "requests": cluster.requests, "most_streams": cluster.most_streams,
                 "holds": list(cluster.live_holds().values()), "safe_point": cluster.safe_point,
+                "label_rules": sum(until > time.monotonic() for until in cluster.label_rules.values()),
+                "regions": len(cluster.regions.all), "import_files": len(cluster.import_files),
                 "locks": len(cluster.txn.locks), "fired": sum(fault.fired for fault in cluster.faults)}

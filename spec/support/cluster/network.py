@@ -1,6 +1,7 @@
 """The ports of the cluster. Those for gRPC relay to one server, so that each can really drop its connections."""
 
 import contextlib
+import re
 import select
 import socket
 import ssl
@@ -88,7 +89,20 @@ class Port:
             status = b"200 OK" if body else b"404 Not Found"
             client.sendall(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body))
 
+    def serve_api(self, client, request):
+        while b"\r\n\r\n" not in request:
+            request += receive(client)
+        head, body = request.split(b"\r\n\r\n", 1)
+        length = re.search(rb"(?i)content-length: *(\d+)", head)
+        while length and len(body) < int(length[1]):
+            body += receive(client)
+        status = self.node.answer_http(*head.decode().split()[:2], body)
+        client.sendall(b"HTTP/1.1 %d Done\r\nConnection: close\r\nContent-Length: 0\r\n\r\n" % status)
+
     def relay(self, client):
+        opening = receive(client) if hasattr(self.node, "answer_http") else b""
+        if opening.startswith((b"POST /pd/", b"DELETE /pd/")):
+            return self.serve_api(client, opening)
         with socket.create_connection((HOST, self.grpc_port)) as server:
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             peer = "ipv4:%s:%d" % server.getsockname()
@@ -97,6 +111,7 @@ class Port:
             for end in client, server:
                 waiting.register(end, select.POLLIN)
             try:
+                server.sendall(opening)
                 while True:
                     for descriptor, _ in waiting.poll():
                         source, sink = (client, server) if descriptor == client.fileno() else (server, client)

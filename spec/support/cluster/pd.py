@@ -7,10 +7,11 @@ from grpc import StatusCode
 
 from cluster import CLUSTER_ID, GC_WORKER, TOMBSTONE, Hold
 from coding import LOGICAL_BITS, from_comparable
-from regions import index_of, overlapping
+from regions import REPLICAS, index_of, overlapping
 from wire import pb
 
-UNKNOWN, NOT_BOOTSTRAPPED = 1, 2
+UNKNOWN, NOT_BOOTSTRAPPED, REGION_NOT_FOUND = 1, 2, 6
+RUNNING = 4
 
 
 def serve(call, name, request, reply):
@@ -47,7 +48,7 @@ def tso(call, request, reply):
 def describe(store):
     labels = [pb.Label(key="zone", value="a")] + ([pb.Label(key="engine", value=store.engine)] if store.engine else [])
     return pb.Store(id=store.id, address=store.address, state=store.state, labels=labels, version=store.cluster.version,
-                    status_address=store.status_address, last_heartbeat=time.time_ns())
+                    peer_address=store.peer_address, status_address=store.status_address, last_heartbeat=time.time_ns())
 
 
 def get_all_stores(call, request, reply):
@@ -97,6 +98,25 @@ def scan_regions(call, request, reply):
             reply.regions.append(located)
 
 
+def scatter_region(call, request, reply):
+    call.cluster.scattering.update(request.regions_id)
+    reply.finished_percentage = 100
+
+
+def get_operator(call, request, reply):
+    """A region that is being scattered moves when it is first asked about."""
+    cluster, region = call.cluster, call.cluster.regions.by_id.get(request.region_id)
+    if region and region.id in cluster.scattering:
+        cluster.scattering.remove(region.id)
+        usable = [store.id for store in cluster.stores.values() if store.alive and not store.engine]
+        stores = cluster.random.sample(usable, min(REPLICAS, len(usable)))
+        cluster.regions.update(region, conf_ver=region.conf_ver + 2, peers=cluster.regions.new_peers(stores),
+                               leader=stores[0])
+        reply.region_id, reply.desc, reply.status = region.id, b"scatter-region", RUNNING
+    else:
+        reply.header.error.MergeFrom(pb.PdError(type=REGION_NOT_FOUND, message="Not Found"))
+
+
 def get_safe_point(call, _, reply):
     reply.safe_point = call.cluster.safe_point
 
@@ -119,6 +139,8 @@ METHODS = {
     "GetStore": get_store,
     "GetRegion": get_region,
     "ScanRegions": scan_regions,
+    "ScatterRegion": scatter_region,
+    "GetOperator": get_operator,
     "GetGCSafePoint": get_safe_point,
     "UpdateServiceGCSafePoint": update_service_safe_point,
 }

@@ -8,6 +8,7 @@ import grpc
 from google.protobuf import text_format
 
 import backup
+import ingest
 import kv
 import pd
 from cluster import TOMBSTONE, Member
@@ -16,10 +17,15 @@ from network import HOST, relays
 from wire import pb, plain
 
 BACKUP_PATH, PD_PATH, KV_PATH = "/backup.Backup/backup", "/pdpb.PD/", "/tikvpb.Tikv/"
+IMPORT_PATH, ETCD_RANGE_PATH = "/import_sstpb.ImportSST/", "/etcdserverpb.KV/Range"
 
 # TiKV's own settings.
 OPTIONS = [("grpc.keepalive_time_ms", 10_000), ("grpc.keepalive_timeout_ms", 3_000),
            ("grpc.max_receive_message_length", -1)]
+
+
+def takes_import(store, path):
+    return store.peer_address and path == IMPORT_PATH + "Write"
 
 
 @contextlib.contextmanager
@@ -28,9 +34,9 @@ def answering(path, context):
         context.abort(grpc.StatusCode.UNAVAILABLE, "the connection is gone")
     node, connection = relays[context.peer()]
     try:
-        if path.startswith(PD_PATH) != isinstance(node, Member):
+        if path.startswith((PD_PATH, ETCD_RANGE_PATH)) != isinstance(node, Member):
             raise LookupError("the call went to the wrong kind of server")
-        if not isinstance(node, Member) and (node.engine or node.state == TOMBSTONE):
+        if not isinstance(node, Member) and (node.engine and not takes_import(node, path) or node.state == TOMBSTONE):
             raise LookupError(f"store {node.id} holds no data")
         if node.cluster.compression and not isinstance(node, Member):
             context.set_compression(grpc.Compression[node.cluster.compression])
@@ -50,6 +56,23 @@ def answer(path, service, name, data, context):
         return reply.SerializeToString()
 
 
+def answer_write(path, stream, context):
+    requests, reply = [pb.WriteRequest.FromString(data) for data in stream], pb.WriteReply()
+    if not requests or not context.is_active():
+        context.abort(grpc.StatusCode.CANCELLED, "the stream was cut")
+    with answering(path, context) as call, call.cluster.changed:
+        ingest.serve(call, "Write", requests, reply)
+        return reply.SerializeToString()
+
+
+def answer_etcd(path, data, context):
+    request = pb.RangeRequest.FromString(data)
+    with answering(path, context) as call, call.cluster.changed:
+        call.meet("Range")
+        return pb.RangeReply(kvs=[pb.EtcdPair(key=key, value=value) for key, value in sorted(call.cluster.etcd.items())
+                                  if request.key <= key < request.range_end]).SerializeToString()
+
+
 def answer_backup(path, data, context):
     with answering(path, context) as call:
         for reply in backup.serve(call, pb.BackupRequest.FromString(data)):
@@ -64,7 +87,13 @@ class Router(grpc.GenericRpcHandler):
         if path == PD_PATH + "Tso":
             return grpc.stream_stream_rpc_method_handler(
                 lambda stream, context: (answer(path, pd, "Tso", data, context) for data in stream))
+        if path == IMPORT_PATH + "Write":
+            return grpc.stream_unary_rpc_method_handler(lambda stream, context: answer_write(path, stream, context))
+        if path == ETCD_RANGE_PATH:
+            return grpc.unary_unary_rpc_method_handler(lambda data, context: answer_etcd(path, data, context))
         service, prefix = (pd, PD_PATH) if path.startswith(PD_PATH) else (kv, KV_PATH)
+        if path in (IMPORT_PATH + "MultiIngest", KV_PATH + "SplitRegion"):
+            service, prefix = ingest, path[:path.rindex("/") + 1]
         return grpc.unary_unary_rpc_method_handler(
             lambda data, context: answer(path, service, path.removeprefix(prefix), data, context))
 

@@ -18,8 +18,8 @@ PD = {
     "Header": "1 cluster_id u64, 2 error PdError",
     "Member": "1 name string, 2 member_id u64, 3 peer_urls string[], 4 client_urls string[]",
     "Label": "1 key string, 2 value string",
-    "Store": "1 id u64, 2 address string, 3 state i32, 4 labels Label[], 5 version string, 7 status_address string,"
-             "11 last_heartbeat i64",
+    "Store": "1 id u64, 2 address string, 3 state i32, 4 labels Label[], 5 version string, 6 peer_address string,"
+             "7 status_address string, 11 last_heartbeat i64",
     "Timestamp": "1 physical i64, 2 logical i64",
     "Located": "1 region Region, 2 leader Peer",
     "GetMembersRequest": "1 header Header",
@@ -34,6 +34,13 @@ PD = {
     "GetRegionReply": "1 header Header, 2 region Region, 3 leader Peer",
     "ScanRegionsRequest": "1 header Header, 2 start_key bytes, 3 limit i32, 4 end_key bytes",
     "ScanRegionsReply": "1 header Header, 2 region_metas Region[], 3 leaders Peer[], 4 regions Located[]",
+    "ScatterRegionRequest": "1 header Header, 6 regions_id u64[], 8 skip_store_limit bool",
+    "ScatterRegionReply": "1 header Header, 2 finished_percentage u64",
+    "GetOperatorRequest": "1 header Header, 2 region_id u64",
+    "GetOperatorReply": "1 header Header, 2 region_id u64, 3 desc bytes, 4 status i32",
+    "EtcdPair": "1 key bytes, 5 value bytes",
+    "RangeRequest": "1 key bytes, 2 range_end bytes",
+    "RangeReply": "2 kvs EtcdPair[]",
     "GetGCSafePointRequest": "1 header Header",
     "GetGCSafePointReply": "1 header Header, 2 safe_point u64",
     "UpdateServiceGCSafePointRequest": "1 header Header, 2 service_id bytes, 3 ttl i64, 4 safe_point u64",
@@ -87,6 +94,19 @@ KV = {
     "CoprocessorRequest": "1 context Context, 2 tp i64, 3 data bytes, 4 ranges KeyRange[], 7 start_ts u64",
     "CoprocessorReply": "1 data bytes, 2 region_error RegionError, 3 locked LockInfo, 4 other_error string",
     "Checksum": "1 checksum u64, 2 total_kvs u64, 3 total_bytes u64",
+}
+
+IMPORT = {
+    "SstMeta": "1 uuid bytes, 2 range KeyRange, 5 cf_name string, 6 region_id u64, 7 region_epoch Epoch,"
+               "11 api_version i32",
+    "ImportPair": "1 key bytes, 2 value bytes",
+    "WriteBatch": "1 commit_ts u64, 2 pairs ImportPair[]",
+    "WriteRequest": "1 meta SstMeta, 2 batch WriteBatch",
+    "WriteReply": "2 metas SstMeta[]",
+    "MultiIngestRequest": "1 context Context, 2 ssts SstMeta[]",
+    "MultiIngestReply": "1 region_error RegionError",
+    "SplitRegionRequest": "1 context Context, 3 split_keys bytes[], 4 is_raw_kv bool",
+    "SplitRegionReply": "1 region_error RegionError, 4 regions Region[]",
 }
 
 BACKUP = {
@@ -158,7 +178,7 @@ def build(declarations):
     })
 
 
-pb = build(COMMON | PD | KV | BACKUP | META)
+pb = build(COMMON | PD | KV | IMPORT | BACKUP | META)
 
 
 def plain(message):

@@ -124,9 +124,16 @@ bool br_cluster_has_release(br_cluster *cluster, unsigned long from, unsigned lo
 /* A URL could carry any parameter past the checks in Lua, and a misspelt one would be ignored. */
 static br_status check_url(const br_url *url, const br_parameters *parameters, br_error *err) {
     static const char *const known[] = {
-        "ca",       "cert",          "key",      "api-version",  "keyspace",   "checksum", "cf",
-        "kind",     "concurrency",   "backupts", "lastbackupts", "timeago-ms", "gcttl",    "dst-api-version",
-        "drop-ttl", BR_RETRY_FOR_MS, NULL,
+        "ca",           "cert",
+        "key",          "api-version",
+        "keyspace",     "checksum",
+        "cf",           "kind",
+        "concurrency",  "backupts",
+        "lastbackupts", "timeago-ms",
+        "gcttl",        "dst-api-version",
+        "drop-ttl",     "ingest",
+        "region-size",  BR_RETRY_FOR_MS,
+        NULL,
     };
     if (!*url->host || strcmp(url->path.text, "/") != 0)
         return br_fail(err, BR_ARGUMENT, "name the cluster by its PD, as in tikv://HOST:PORT,HOST:PORT");

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/tikv/client/message.h"
+#include "etcd.pb-c.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -42,6 +43,9 @@ static br_status check_header(const br_pd *pd, const char *member, const br_grpc
     const Pd__Problem *problem = header->problem;
     if (problem && problem->type == PD__PROBLEM__TYPE__NOT_BOOTSTRAPPED)
         return br_fail(err, BR_NOT_FOUND, "%s: no TiKV store has joined the cluster yet", member);
+    if (problem && problem->type == PD__PROBLEM__TYPE__REGION_NOT_FOUND &&
+        ((const ProtobufCMessage *)reply->message)->descriptor == &pd__operator__descriptor)
+        return BR_OK; /* This is how PD says that it is doing nothing to the region. */
     if (problem && problem->type != PD__PROBLEM__TYPE__NONE)
         return br_fail(err, BR_UNAVAILABLE, "%s: %s", member, br_quote(br_slice_of(problem->message)).text);
     if (pd->header.cluster_id && header->cluster_id != pd->header.cluster_id)
@@ -52,6 +56,7 @@ static br_status check_header(const br_pd *pd, const char *member, const br_grpc
 
 static br_status send_to(br_pd *pd, const br_grpc_request *request, br_grpc_reply *reply, br_error *err) {
     BR_TRY(br_grpc_call(pd->grpc, request, reply, err));
+    if (request->reply_type == &etcd__range_reply__descriptor) return BR_OK; /* Its header is etcd's. */
     return check_header(pd, request->address, reply, err);
 }
 
@@ -206,12 +211,21 @@ static br_status accept_stores(void *message, br_slice key, br_error *err) {
     return kept ? BR_OK : br_fail(err, BR_NOT_FOUND, "it knows no TiKV store");
 }
 
-br_status br_pd_stores(br_pd *pd, double retry_for, br_grpc_reply *reply, br_error *err) {
+static br_status list_stores(br_pd *pd, double retry_for, reply_check accept, br_grpc_reply *reply,
+                             br_error *err) {
     Pd__StoresRequest request = PD__STORES_REQUEST__INIT;
     request.header = &pd->header;
     request.without_tombstones = true;
-    pd_call call = {"pdpb.PD/GetAllStores", &request.base, &pd__stores__descriptor, accept_stores, {0}};
+    pd_call call = {"pdpb.PD/GetAllStores", &request.base, &pd__stores__descriptor, accept, {0}};
     return call_leader(pd, retry_for, call, reply, err);
+}
+
+br_status br_pd_stores(br_pd *pd, double retry_for, br_grpc_reply *reply, br_error *err) {
+    return list_stores(pd, retry_for, accept_stores, reply, err);
+}
+
+br_status br_pd_all_stores(br_pd *pd, double retry_for, br_grpc_reply *reply, br_error *err) {
+    return list_stores(pd, retry_for, NULL, reply, err);
 }
 
 static br_status check_holds(const Pd__Region *region, br_slice key, br_error *err) {
@@ -279,6 +293,53 @@ br_status br_pd_each_boundary(br_pd *pd, double retry_for, br_range range, br_bo
     br_grpc_reply_free(&reply);
     br_buf_free(&from);
     return status;
+}
+
+br_status br_pd_scatter(br_pd *pd, double retry_for, uint64_t *regions, size_t count, br_error *err) {
+    Pd__ScatterRequest request = PD__SCATTER_REQUEST__INIT;
+    request.header = &pd->header;
+    request.region_ids = regions;
+    request.n_region_ids = count;
+    request.skip_store_limit = true;
+    pd_call call = {"pdpb.PD/ScatterRegion", &request.base, &pd__question__descriptor, NULL, {0}};
+    br_grpc_reply reply = {0};
+    br_status status = call_leader(pd, retry_for, call, &reply, err);
+    br_grpc_reply_free(&reply);
+    return status;
+}
+
+br_status br_pd_is_scattering(br_pd *pd, double retry_for, uint64_t region, bool *out, br_error *err) {
+    Pd__OperatorRequest request = PD__OPERATOR_REQUEST__INIT;
+    request.header = &pd->header;
+    request.region_id = region;
+    pd_call call = {"pdpb.PD/GetOperator", &request.base, &pd__operator__descriptor, NULL, {0}};
+    br_grpc_reply reply = {0};
+    br_status status = call_leader(pd, retry_for, call, &reply, err);
+    const Pd__Operator *found = reply.message;
+    *out = status == BR_OK && found->status == PD__OPERATOR__STATUS__RUNNING &&
+           br_equals(br_slice_from_proto(found->name), "scatter-region");
+    br_grpc_reply_free(&reply);
+    return status;
+}
+
+br_status br_pd_read_prefix(br_pd *pd, double retry_for, const char *prefix, br_grpc_reply *reply,
+                            br_error *err) {
+    br_arena keys = {0};
+    br_range range = br_prefix_range(&keys, br_slice_of(prefix));
+    Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
+    request.key = br_slice_to_proto(range.from);
+    request.end = br_slice_to_proto(range.to);
+    pd_call call = {"etcdserverpb.KV/Range", &request.base, &etcd__range_reply__descriptor, NULL, {0}};
+    br_status status = br_arena_check(&keys, err);
+    if (status == BR_OK) status = call_leader(pd, retry_for, call, reply, err);
+    br_arena_free(&keys);
+    return status;
+}
+
+br_status br_pd_find_leader(br_pd *pd, br_address *out, br_error *err) {
+    BR_TRY(find_leader(pd, err));
+    *out = copy_members(pd).leader;
+    return BR_OK;
 }
 
 br_status br_pd_safe_point(br_pd *pd, double retry_for, uint64_t *out, br_error *err) {

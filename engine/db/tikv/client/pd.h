@@ -33,6 +33,8 @@ uint64_t br_pd_cluster_id(const br_pd *pd);
 BR_MUST_USE br_status br_pd_now(br_pd *pd, double retry_for, uint64_t *out, br_error *err);
 /* Pd__Stores, with only those that hold TiKV's data. There is at least one. */
 BR_MUST_USE br_status br_pd_stores(br_pd *pd, double retry_for, br_grpc_reply *reply, br_error *err);
+/* The same, with TiFlash's too. */
+BR_MUST_USE br_status br_pd_all_stores(br_pd *pd, double retry_for, br_grpc_reply *reply, br_error *err);
 /* Pd__Location, of a region that holds the key and has a leader. Keys are in boundary form (view.h). */
 BR_MUST_USE br_status br_pd_locate(br_pd *pd, double retry_for, br_slice key, br_grpc_reply *reply,
                                    br_error *err);
@@ -41,6 +43,18 @@ typedef br_status (*br_boundary_visitor)(void *context, br_slice boundary, br_er
 /* Visits the region boundaries that lie strictly inside the range, in order. */
 BR_MUST_USE br_status br_pd_each_boundary(br_pd *pd, double retry_for, br_range range,
                                           br_boundary_visitor visit, void *context, br_error *err);
+
+/* Has PD start to spread the regions' peers and leaders over the stores. */
+BR_MUST_USE br_status br_pd_scatter(br_pd *pd, double retry_for, uint64_t *regions, size_t count,
+                                    br_error *err);
+BR_MUST_USE br_status br_pd_is_scattering(br_pd *pd, double retry_for, uint64_t region, bool *out,
+                                          br_error *err);
+
+/* Etcd__RangeReply, with the keys of PD's own etcd under a prefix. */
+BR_MUST_USE br_status br_pd_read_prefix(br_pd *pd, double retry_for, const char *prefix, br_grpc_reply *reply,
+                                        br_error *err);
+/* Asks once who leads now, for a call over HTTP. */
+BR_MUST_USE br_status br_pd_find_leader(br_pd *pd, br_address *out, br_error *err);
 
 /* The GC safe point: older versions may have been collected. */
 BR_MUST_USE br_status br_pd_safe_point(br_pd *pd, double retry_for, uint64_t *out, br_error *err);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "db/tikv/client/cursor.h"
 #include "db/tikv/import/raw_loader.h"
+#include "db/tikv/import/txn_target.h"
 #include "db/tikv/view_source.h"
 
 typedef struct {
@@ -77,6 +78,7 @@ static br_status open_target(target *self, const br_url *url, const br_parameter
 
 br_status br_tikv_target_open(const br_url *url, const br_target_options *options, br_target **out,
                               br_error *err) {
+    if (br_parameter(options->parameters, "ingest")) return br_txn_target_open(url, options, out, err);
     /* There is no commit: each write was durable, and was checked, when it was made. */
     static const br_target_ops ops = {.load = load, .destroy = destroy};
     target *self = calloc(1, sizeof *self);

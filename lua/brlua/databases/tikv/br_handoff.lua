@@ -1,5 +1,4 @@
--- Refuses the restores that only BR can do, and gives the command for BR. Transactional data is ingested as whole
--- files, which a store does not check, and restoring tables needs TiDB's own code.
+-- Refuses the restores that only BR can do, and gives the command for BR.
 local errors = require("brlua.util.errors")
 local selection = require("brlua.api.selection")
 local text = require("brlua.util.text")
@@ -18,7 +17,7 @@ function br_handoff.refer(words)
   for index, word in ipairs(words) do quoted[index] = shell_quote(word) end
   errors.raise(
     "unsupported",
-    "nothing was restored: transactions and TiDB tables go back into a cluster with the br that came with it. "
+    "nothing was restored: this backup goes back into a cluster with the br that came with it. "
       .. "With any credentials and --crypter flags added, run: br restore %s",
     table.concat(quoted, " ")
   )
@@ -29,7 +28,7 @@ end
 ---@param checked table options of br.restore
 function br_handoff.check_restore(stored, checked)
   local info = stored:info()
-  local form, cf = ({ txn = "txn", tidb = "full" })[info.kind], (checked.cf or info.families)[1]
+  local form, cf = info.kind == "tidb" and "full", (checked.cf or info.families)[1]
   local words = { form or "raw", "--pd", checked.target:match("://([^/?]*)"), "--storage", info.url }
   if form then br_handoff.refer(words) end
   -- A raw backup of a cluster's write or lock family holds the records of transactions.

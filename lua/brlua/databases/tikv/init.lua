@@ -1,7 +1,9 @@
 local br_handoff = require("brlua.databases.tikv.br_handoff")
 local cluster = require("brlua.util.cluster")
 local errors = require("brlua.util.errors")
+local ingest = require("brlua.databases.tikv.ingest")
 local options = require("brlua.util.options")
+local source = require("brlua.api.source")
 local tables = require("brlua.databases.tikv.tables")
 local timestamp = require("brlua.databases.tikv.timestamp")
 local units = require("brlua.util.units")
@@ -26,6 +28,21 @@ local SOURCE = options.join(CONNECTION, {
   gcttl = options.integer(1, 1 << 30),
 })
 
+local TARGET = options.join(CONNECTION, {
+  kind = SOURCE.kind,
+  drop_ttl = options.boolean,
+  gcttl = SOURCE.gcttl,
+  region_size = options.size,
+  incremental = options.rule("a URL or what br.load returned, or a list of them", function(value)
+    local list = {}
+    for index, one in ipairs(type(value) == "table" and not getmetatable(value) and value or { value }) do
+      list[index] = source.rule(true)(one)
+      if not list[index] then return nil end
+    end
+    return list
+  end),
+})
+
 ---@type table<string, brlua.Flag>
 local FLAG = {
   api_version = { names = "--api-version", value = "API", help = "TiKV: v1, v1ttl or v2, if it cannot be detected." },
@@ -38,6 +55,10 @@ local FLAG = {
   gcttl = { names = "--gcttl", value = "SECONDS", help = "TiKV: how long GC stays paused if brlua dies (300)." },
   dst_api_version = { names = "--dst-api-version", value = "API", help = "TiKV: v2 converts raw pairs to API V2." },
   drop_ttl = { names = "--drop-ttl", help = "TiKV: restore keys without their TTL, if the cluster has TTL off." },
+  incremental = {
+    names = "--incremental", value = "URL", repeats = true, help = "TiKV: a backup that follows. Repeat, oldest first.",
+  },
+  region_size = { names = "--region-size", value = "SIZE", help = "TiKV: the size of the new regions (96MiB)." },
   case_sensitive = { names = "--case-sensitive", help = "TiDB: make --filter case-sensitive." },
   tables = {
     names = "-f --filter",
@@ -93,6 +114,7 @@ local function parameters(checked)
     lastbackupts = unless_zero(checked.lastbackupts),
     gcttl = unless_zero(checked.gcttl),
     ["timeago-ms"] = milliseconds(checked.timeago),
+    ["region-size"] = unless_zero(checked.region_size),
     ["drop-ttl"] = checked.drop_ttl and "1" or nil,
     ["api-version"] = checked.api_version,
     ["dst-api-version"] = checked.dst_api_version,
@@ -122,22 +144,44 @@ local function check_restore(stored, checked)
   errors.raise("argument", "the backup is of keyspace %d; " .. advice, keyspace, keyspace)
 end
 
+---@param started brlua.Operation
+---@param stored brlua.StoredBackup
+---@param checked table options of br.restore
+---@return boolean restored
+local function restore(started, stored, checked)
+  local kind = stored:info().kind
+  if kind == "txn" and checked.kind == "raw" then
+    errors.raise("unsupported", "%s holds transactional keys, not raw ones; use brlua restore txn", stored)
+  elseif kind ~= "txn" and checked.kind == "txn" then
+    errors.raise("unsupported", "%s is not a backup of transactional keys; use brlua restore %s", stored,
+      kind == "tidb" and "full" or "raw")
+  elseif kind ~= "txn" and kind ~= "tidb" and checked.incremental then
+    errors.raise("argument", "only a backup of transactional keys or of tables has incrementals, and %s is neither",
+      stored)
+  end
+  if kind == "txn" then ingest.restore_txn(started, stored, checked) end
+  return kind == "txn"
+end
+
 ---@class brlua.TikvDriver: brlua.Driver
 local tikv = {
   source_schema = SOURCE,
-  target_schema = options.join(CONNECTION, { drop_ttl = options.boolean }),
+  target_schema = TARGET,
   selection_schema = tables.schema,
   source_flags = {
     FLAG.kind, FLAG.tables, FLAG.case_sensitive, FLAG.backupts, FLAG.timeago, FLAG.lastbackupts, FLAG.gcttl,
     FLAG.checksum, FLAG.keyspace, FLAG.dst_api_version, table.unpack(CONNECTION_FLAGS),
   },
-  target_flags = { FLAG.checksum, FLAG.keyspace, FLAG.drop_ttl, table.unpack(CONNECTION_FLAGS) },
+  target_flags = {
+    FLAG.checksum, FLAG.keyspace, FLAG.drop_ttl, FLAG.incremental, FLAG.region_size, table.unpack(CONNECTION_FLAGS),
+  },
   parameters = parameters,
   resumes = true,
   methods = { tables = tables.list },
   scans = tables.scans,
   distinctions = distinctions,
   check_restore = check_restore,
+  restore = restore,
   flag = FLAG,
   connection_flags = CONNECTION_FLAGS,
 }

@@ -1,0 +1,22 @@
+/* Has every peer of a region build tables from pairs, and then has the leader ingest them.
+ *
+ * A store checks almost none of this. It panics if it is told to ingest a file that it lacks, and takes a key
+ * outside the region into another region's data. One thread at a time. */
+#pragma once
+
+#include "db/tikv/client/router.h"
+#include "db/tikv/import/chunk.h"
+
+typedef struct {
+    br_route route;
+    br_grpc_reply stores; /* Pd__Stores, with TiFlash's. Empty until it is needed. */
+    uint64_t suspect;     /* A store whose last write failed, or 0. */
+    br_buf frames, first_key, last_key;
+} br_ingester;
+
+/* The pairs will be committed at the view's timestamp. */
+void br_ingester_init(br_ingester *ingester, br_view *view);
+/* Adds to `*ingested` the pairs that are known to have gone in, even if it fails. */
+BR_MUST_USE br_status br_ingest_chunk(br_ingester *ingester, const br_chunk *chunk, uint64_t *ingested,
+                                      br_error *err);
+void br_ingester_free(br_ingester *ingester);
