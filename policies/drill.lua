@@ -6,7 +6,7 @@ local own, given = br.arguments({
     .. "with the backup's. The scratch directory is removed, however the drill ends.",
   example = "brlua drill --storage /backups/shop-monday --scratch /var/tmp --max-time 30m",
   commands = { "verify" },
-  without = { "--all" },
+  without = { "--all", "--recheck-after" },
   { "--at TIME", "Restore the state at a time, a duration ago, or \"latest\"; see brlua follow." },
   { "--at-ts POSITION", "Restore the state at a position, such as a sequence number." },
   { "--scratch DIR", "Where there is room for the restored database; by default $TMPDIR or /tmp." },

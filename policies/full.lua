@@ -6,7 +6,7 @@ local own, given = br.arguments({
     .. "every key, hash and total.",
   example = "brlua full --source /var/lib/shop/db --storage /backups/shop-monday",
   commands = { "backup", "verify" },
-  without = { "--id", "--before", "--all", "verify --series" },
+  without = { "--id", "--before", "--all", "--recheck-after", "verify --series" },
   { "--min-keys N", "Refuse a backup of fewer keys.", type = "integer" },
   { "--min-bytes SIZE", "Refuse a backup of less data, such as 10GiB.", type = "size" },
 })

@@ -16,6 +16,8 @@ local own, given = br.arguments({
   { "--keep-monthly N", "Keep the newest of each of N months.", type = "integer" },
   { "--keep-yearly N", "Keep the newest of each of N years.", type = "integer" },
   { "--keep-within TIME", "Keep all within this time of the newest, such as 30d." },
+  { "--keep-runs N", "Keep the records of the repository's N newest runs; by default all.", type = "integer" },
+  { "--recheck-after TIME", "Read unchanged data again within this time; 0 reads all of it.", default = "7d" },
   { "--hold-for TIME", "Keep the last backup before a doubtful change this long. By default 30d." },
   { "--sync-to URL", "Then send the series to this second repository, which is not pruned; see brlua sync." },
   { "--must-exist", "Refuse to create the repository, or the second one." },
@@ -36,9 +38,14 @@ if hold_for and tonumber(hold_for) ~= 0 then
     br.usage('--hold-for must be a duration such as "36h", "30d" or "3mo", or 0')
   end
 end
+local recheck_after = own.recheck_after
+if tonumber(recheck_after) ~= 0 and (tonumber(recheck_after) or not pcall(br.time.seconds, recheck_after)) then
+  br.usage('--recheck-after must be a duration such as "36h" or "7d", or 0')
+end
+if own.keep_runs and own.keep_runs < 1 then br.usage("--keep-runs must be at least 1") end
 local rules, keeps_any = {}, false
 for name, value in pairs(own) do
-  if name:find("^keep_") then rules[name], keeps_any = value, keeps_any or value ~= 0 end
+  if name:find("^keep_") and name ~= "keep_runs" then rules[name], keeps_any = value, keeps_any or value ~= 0 end
 end
 if next(rules) and not keeps_any then br.usage("a rule of 0 keeps nothing; to prune nothing, give no --keep flag") end
 
@@ -48,6 +55,7 @@ backup.mode = backup.mode or is_cluster and "scan" or "file"
 backup.count = backup.mode == "file" and not own.no_count and "auto" or nil
 backup.must_exist, backup.stay_encrypted = own.must_exist, true
 backup.accept_change, backup.hold_for = own.accept_change, hold_for
+backup.recheck_after = recheck_after
 
 local access = {}
 for name, value in pairs(given.verify) do
@@ -57,31 +65,32 @@ local repo = br.repo(backup.repo, access)
 
 ---The backup to compare with. A damaged one's totals are still valid, unless the damage was in the source. One dated
 ---in the future is the last resort.
-local function previous_of(series)
+local function previous_of(series, limit)
   local from_future
-  for _, listed in ipairs(repo:list({ series = series })) do
+  for _, listed in ipairs(repo:list({ series = series, limit = limit })) do
     if listed.state == "good" or listed.state == "damaged" and not listed.damaged_files then return listed end
     from_future = from_future or listed.state == "future" and listed
   end
+  if limit then return previous_of(series) end
   return from_future or nil
 end
 
 local function guard(result)
-  local limits = { previous = previous_of(result.series), max_shrink = own.max_shrink, max_growth = own.max_growth }
+  local limits = { previous = previous_of(result.series, 1), max_shrink = own.max_shrink, max_growth = own.max_growth }
   local passed, refusal = pcall(br.guard.like_previous(limits), result)
   return passed, not passed and refusal.message .. "; if that is right, run once with --accept-change" or nil
 end
 
 backup.guard = not own.accept_change and guard or nil
 local result = br.backup(backup)
-br.verify({ repo = repo, id = result.id, concurrency = backup.concurrency })
+br.verify({ repo = repo, id = result.id, concurrency = backup.concurrency, recheck_after = recheck_after })
 
 -- A failed sync still counts, as exit code 3. The prune goes on, or the disk would fill while the other side is down.
 if own.sync_to then
   pcall(repo.sync, repo, { to = own.sync_to, series = result.series, must_exist = own.must_exist })
 end
 
-if next(rules) then
-  rules.series, rules.hold_for = result.series, hold_for
+if next(rules) or own.keep_runs then
+  rules.series, rules.hold_for, rules.keep_runs = result.series, hold_for, own.keep_runs
   repo:prune(rules)
 end

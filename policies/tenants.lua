@@ -8,7 +8,9 @@ local own, given = br.arguments({
   example = "brlua tenants --source /var/lib/shop/db --storage /backups/monday \\\n"
     .. "      --tenant acme: --tenant globex:",
   commands = { "backup", "verify" },
-  without = { "--prefix", "--start", "--end", "--series", "--mode", "--count", "--id", "--before", "--all" },
+  without = {
+    "--prefix", "--start", "--end", "--series", "--mode", "--count", "--id", "--before", "--all", "--recheck-after",
+  },
   { "--tenant PREFIX", "A tenant's prefix; may be repeated.", repeats = true },
   { "--tenants FILE", "A file of prefixes, one a line.", type = "lines" },
   { "--min-keys N", "Refuse a tenant with fewer keys, which catches a wrong prefix.", type = "integer", default = 1 },

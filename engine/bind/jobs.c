@@ -82,16 +82,23 @@ static int write_backup(lua_State *L) {
     return status == BR_OK ? br_push_json(L, files) : br_raise(L, &err);
 }
 
-/* backup:copy_files(options) */
+/* backup:copy_files(options) gives the ranges of its count, if the options have an `earlier_count`. */
 static int copy_files(lua_State *L) {
     br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
     static const char *const counts[] = {
         [BR_COUNT_NEVER] = "never", [BR_COUNT_ALWAYS] = "always", [BR_COUNT_IF_POSSIBLE] = "auto", NULL};
     int count = br_choice_member(L, 2, "count", counts);
+    const char *earlier = br_text_member(L, 2, "earlier_count");
+    json_object **parsed = br_new_json(L);
+    br_range_counts ranges = {.found = br_new_json(L)};
     br_copy_options options = {count < 0 ? BR_COUNT_NEVER : (br_count_choice)count,
-                               br_texts_member(L, 2, "include"), br_texts_member(L, 2, "ignore")};
+                               br_texts_member(L, 2, "include"), br_texts_member(L, 2, "ignore"),
+                               earlier ? &ranges : NULL};
     br_error err;
-    return br_backup_copy_files(backup, &options, &err) == BR_OK ? 0 : br_raise(L, &err);
+    if (earlier && br_json_parse(earlier, parsed, &err) != BR_OK) return br_raise(L, &err);
+    ranges.earlier = json_object_object_get(*parsed, "ranges");
+    if (br_backup_copy_files(backup, &options, &err) != BR_OK) return br_raise(L, &err);
+    return *ranges.found ? br_push_json(L, *ranges.found) : 0;
 }
 
 /* backup:attach(name, bytes) */
@@ -145,11 +152,14 @@ static int restore(lua_State *L) {
 /* verify(result, source, options, repository or nil) */
 static int verify(lua_State *L) {
     br_result *result = br_check_handle(L, 1, BR_RESULT_TYPE);
-    unsigned workers = workers_member(L, 3, "concurrency");
-    json_object *verdicts = lua_isnoneornil(L, 4) ? NULL : br_repository_verdicts(L, 4);
+    bool reads_once = br_flag_member(L, 3, "reads_once");
+    br_verify_options options = {.workers = workers_member(L, 3, "concurrency"),
+                                 .verdicts = lua_isnoneornil(L, 4) ? NULL : br_repository_verdicts(L, 4),
+                                 .reads_once = reads_once,
+                                 .skipped = reads_once ? br_texts_member(L, 3, "skipped") : NULL};
     br_source *source = br_source_retain(br_check_handle(L, 2, BR_SOURCE_TYPE));
     br_error err;
-    br_status status = br_verify(source, workers, verdicts, result, &err);
+    br_status status = br_verify(source, &options, result, &err);
     br_source_release(source);
     return status == BR_OK ? 0 : br_raise(L, &err);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/threads/loop.h"
 #include "bind/handles.h"
+#include "repo/confirm_shared.h"
 #include "repo/contents.h"
 #include "repo/index.h"
 #include "repo/object_copy.h"
@@ -201,6 +202,49 @@ static int twins_used(lua_State *L) {
     return br_push_json(L, failed ? NULL : used);
 }
 
+/* confirm_shared(backup) */
+static int confirm_shared(lua_State *L) {
+    const br_source *source = br_check_handle(L, 1, BR_SOURCE_TYPE);
+    luaL_argcheck(L, source->stored, 1, "it is no backup");
+    json_object **slot = br_new_json(L);
+    br_error err;
+    return br_confirm_shared(source->stored, slot, &err) == BR_OK ? br_push_json(L, *slot)
+                                                                  : br_raise(L, &err);
+}
+
+/* repository:digest(purpose, bytes) gives their MAC under the repository's key, or else their SHA-256. */
+static int digest(lua_State *L) {
+    const br_key *key = &check_repository(L, 1)->access.key;
+    br_digest found;
+    br_error err;
+    if (br_key_digest(key, br_check_text(L, 2), br_check_bytes(L, 3), &found, &err) != BR_OK)
+        return br_raise(L, &err);
+    br_push_bytes(L, br_digest_slice(&found));
+    return 1;
+}
+
+/* repository:put(name, bytes) creates a small object. */
+static int put(lua_State *L) {
+    br_storage *storage = check_repository(L, 1)->storage;
+    br_error err;
+    return br_storage_put(storage, br_check_text(L, 2), br_check_bytes(L, 3), &err) == BR_OK
+               ? 0
+               : br_raise(L, &err);
+}
+
+/* repository:remove({ names = one batch of objects }), under the exclusive lock. */
+static int remove_objects(lua_State *L) {
+    br_storage *storage = check_repository(L, 1)->storage;
+    const char **batch = br_texts_member(L, 2, "names");
+    size_t count = 0;
+    while (batch[count]) count++;
+    br_error err;
+    br_status status = br_loop_check(&err);
+    if (status == BR_OK) status = storage->ops->check_lock(storage, &err);
+    if (status == BR_OK) status = storage->ops->remove(storage, batch, count, &err);
+    return status == BR_OK ? 0 : br_raise(L, &err);
+}
+
 static int lock_shared(lua_State *L) {
     br_storage *storage = check_repository(L, 1)->storage;
     br_error err;
@@ -331,6 +375,9 @@ void br_bind_objects(lua_State *L) {
                                        {"read", read_objects},
                                        {"contents", contents},
                                        {"matching_seal", matching_seal},
+                                       {"digest", digest},
+                                       {"put", put},
+                                       {"remove", remove_objects},
                                        {"discard", discard},
                                        {"settle", settle},
                                        {"protect", protect},
@@ -343,4 +390,6 @@ void br_bind_objects(lua_State *L) {
     lua_pop(L, 1);
     lua_pushcfunction(L, twins_used);
     lua_setfield(L, -2, "twins_used");
+    lua_pushcfunction(L, confirm_shared);
+    lua_setfield(L, -2, "confirm_shared");
 }

@@ -43,12 +43,15 @@ static br_repository *check_repository(lua_State *L) {
     return br_check_handle(L, 1, BR_REPOSITORY_TYPE);
 }
 
+/* repository:backups(how many of the newest to read, or nil for all) */
 static int list_backups(lua_State *L) {
     br_repository *repository = check_repository(L);
+    size_t newest = (size_t)luaL_optinteger(L, 2, 0);
     json_object **slot = br_new_json(L);
     br_index index = {0};
     br_error err;
     br_status status = br_index_list(&index, repository, &err);
+    br_index_keep_newest(&index, newest);
     if (status == BR_OK) status = br_index_read(&index, &err);
     if (status == BR_OK) *slot = br_index_json(&index);
     br_index_free(&index);

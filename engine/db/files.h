@@ -3,6 +3,7 @@
 
 #include "base/os/file_stream.h"
 #include "base/os/fs.h"
+#include "base/range.h"
 #include "db/losses.h"
 
 #define BR_REPAIR_ADVICE                                                                                     \
@@ -41,6 +42,13 @@ typedef struct {
     const br_file_damage *damage; /* NULL unless it is salvaged. It must outlive the source. */
 } br_file_set;
 
+/* All that decides the pairs of a key range. All zero is empty. */
+typedef struct {
+    br_names files; /* The immutable files that they are read from. */
+    br_buf rest;    /* Differs whenever anything else does, such as the unflushed writes in the range. */
+    bool unknown;   /* They also depend on something that cannot be described. */
+} br_range_inputs;
+
 struct br_source;
 /* Safe from any thread. Messages leave naming the file to the caller. */
 typedef struct {
@@ -50,7 +58,7 @@ typedef struct {
     /* Needed with `directory`: whether an entry of an open folder is the database's, not its application's.
      */
     bool (*owns)(struct br_source *source, int folder, const char *name);
-    /* The last three are needed only if some files are immutable. */
+    /* The last four are needed only if some files are immutable. */
     /* As `check`, but only for the parts of a file that reading all the keys would not check. */
     br_status (*check_unscanned)(const char *name, br_file *file, br_error *err);
     /* Whether a damaged file that has no identity was once the same as `sound`. */
@@ -58,6 +66,9 @@ typedef struct {
     /* Opens the source again, with the same options, over other copies of its files. */
     br_status (*reopen)(struct br_source *source, const br_file_set *set, struct br_source **out,
                         br_error *err);
+    /* Fails as a read of that range would, if the family cannot be read at all. */
+    br_status (*range_inputs)(struct br_source *source, size_t family, br_range range, br_range_inputs *out,
+                              br_error *err);
 } br_source_file_ops;
 
 /* All zero is empty. The caller frees it, whatever the outcome. */

@@ -12,7 +12,7 @@ typedef struct {
     const br_copied_file *copy;
     char *damage;    /* What was found wrong, or NULL. */
     char *unchecked; /* Why only its hash could be checked, or NULL. */
-    bool checked;
+    bool checked, skipped;
 } file_check;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 static br_status check_one_file(void *context, size_t index, br_error *err) {
     file_verification *self = context;
     file_check *one = &self->checks[index];
-    if (one->checked) return BR_OK;
+    if (one->checked || one->skipped) return BR_OK;
     br_error unchecked = {0};
     br_status status =
         self->backup->kind->check_file(self->backup->stored, one->copy, self->progress, &unchecked, err);
@@ -62,9 +62,13 @@ static void remember_verdict(json_object *verdicts, const file_check *one, bool 
     br_json_set(verdicts, verdict_name(one->copy).text, br_json_unless(incomplete, verdict), failed);
 }
 
-static br_status check_files(const br_source *backup, unsigned workers, json_object *verdicts,
-                             br_result *result, br_error *err) {
+static br_status check_files(const br_source *backup, const br_verify_options *options, br_result *result,
+                             br_error *err) {
     const br_stored *stored = backup->stored;
+    json_object *verdicts = options->verdicts;
+    const char *const *skipped =
+        options->reads_once && !br_stored_is_marked(stored) ? options->skipped : NULL;
+    uint64_t unread_bytes = 0;
     size_t count = stored->catalogue.copies.count, sound = 0;
     file_verification self = {backup, &result->progress, calloc(count, sizeof *self.checks)};
     if (!self.checks) return br_fail_memory(err);
@@ -72,9 +76,19 @@ static br_status check_files(const br_source *backup, unsigned workers, json_obj
     for (size_t i = 0; status == BR_OK && i < count; i++) {
         self.checks[i].copy = &stored->catalogue.copies.items[i];
         status = recall_verdict(verdicts, &self.checks[i], err);
-        if (!self.checks[i].checked) result->progress.weight += self.checks[i].copy->object.size;
+        const br_hashed_object *object = &self.checks[i].copy->object;
+        if (skipped && *skipped && object->shared && strcmp(*skipped, object->name) == 0) {
+            skipped++;
+            self.checks[i].skipped = !self.checks[i].checked;
+        }
+        if (self.checks[i].checked || self.checks[i].skipped)
+            unread_bytes += object->size;
+        else
+            result->progress.weight += object->size;
     }
-    if (status == BR_OK) status = br_loop_run(check_one_file, &self, count, workers, err);
+    br_result_set_count(result, "read_bytes",
+                        br_catalogue_total(&stored->catalogue).stored_bytes - unread_bytes);
+    if (status == BR_OK) status = br_loop_run(check_one_file, &self, count, options->workers, err);
     bool out_of_memory = false;
     br_file_notes unchecked = {0};
     for (file_check *one = self.checks; one < self.checks + count; one++) {
@@ -82,7 +96,7 @@ static br_status check_files(const br_source *backup, unsigned workers, json_obj
             remember_verdict(verdicts, one, &out_of_memory);
         if (one->unchecked) br_file_notes_add(&unchecked, one->copy->name, one->unchecked);
         if (one->damage && status == BR_OK) status = br_fail(err, BR_DAMAGED, "%s", one->damage);
-        sound += one->checked && !one->damage;
+        sound += one->skipped || (one->checked && !one->damage);
         free(one->damage);
         free(one->unchecked);
     }
@@ -114,19 +128,18 @@ static br_status verify_pairs(br_source *backup, unsigned workers, br_result *re
     return status;
 }
 
-/* With `verdicts`, one of many backups is verified. Counting its pairs would read the shared files again, so
- * that is done only if it has a mark, which may have come from a count. */
-static br_status verify_files(br_source *backup, unsigned workers, json_object *verdicts, br_result *result,
+/* A backup with a mark is always counted, since the mark may have come from a count. */
+static br_status verify_files(br_source *backup, const br_verify_options *options, br_result *result,
                               br_error *err) {
     const br_stored *stored = backup->stored;
-    BR_TRY(check_files(backup, workers, verdicts, result, err));
+    BR_TRY(check_files(backup, options, result, err));
     const char *damaged = br_stored_damaged_file(stored);
     if (damaged)
         return br_fail(err, BR_DAMAGED, "%s is damaged: %s was so already in the source, which needs repair",
                        backup->url, damaged);
-    if (verdicts && !br_stored_is_marked(stored)) return BR_OK;
+    if ((options->verdicts || options->reads_once) && !br_stored_is_marked(stored)) return BR_OK;
     bool has_totals = !stored->catalogue.totals_unknown && !backup->kind->pairs_refusal;
-    br_status status = has_totals ? verify_pairs(backup, workers, result, err) : BR_OK;
+    br_status status = has_totals ? verify_pairs(backup, options->workers, result, err) : BR_OK;
     if (status != BR_OK && status != BR_UNSUPPORTED) return status;
     br_stored_clear_shared_marks(stored);
     if (status == BR_OK) {
@@ -145,8 +158,9 @@ static br_status verify_sidecar(void *context, size_t index, br_error *err) {
                           err);
 }
 
-static br_status verify(br_source *backup, unsigned workers, json_object *verdicts, br_result *result,
+static br_status verify(br_source *backup, const br_verify_options *options, br_result *result,
                         br_error *err) {
+    unsigned workers = options->workers;
     const br_stored *stored = backup->stored;
     if (!stored) return br_fail(err, BR_ARGUMENT, "%s is a database, not a backup", backup->url);
     const br_catalogue *catalogue = &stored->catalogue;
@@ -154,17 +168,17 @@ static br_status verify(br_source *backup, unsigned workers, json_object *verdic
     br_result_describe_catalogue(result, catalogue);
     BR_TRY(br_loop_run(verify_sidecar, (void *)stored, catalogue->sidecars.count, workers, err));
     if (backup->kind->check_meta) BR_TRY(backup->kind->check_meta(stored, err));
-    if (backup->kind->check_file) return verify_files(backup, workers, verdicts, result, err);
+    if (backup->kind->check_file) return verify_files(backup, options, result, err);
     BR_TRY(verify_pairs(backup, workers, result, err));
+    br_result_set_count(result, "read_bytes", br_catalogue_total(catalogue).stored_bytes);
     br_stored_clear_own_mark(stored);
     return BR_OK;
 }
 
-br_status br_verify(br_source *backup, unsigned workers, json_object *verdicts, br_result *result,
-                    br_error *err) {
+br_status br_verify(br_source *backup, const br_verify_options *options, br_result *result, br_error *err) {
     br_twins *twins = backup->stored ? backup->stored->twins : NULL;
     if (twins) twins->refused = true;
-    br_status status = verify(backup, workers, verdicts, result, err);
+    br_status status = verify(backup, options, result, err);
     if (twins) twins->refused = false;
     return br_result_note(result, status, err);
 }

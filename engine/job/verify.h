@@ -3,7 +3,17 @@
 
 #include "job/result.h"
 
-/* `verdicts` may be NULL. It is an object that a series of calls share, so that each shared file is read
- * once; the totals of a file-mode backup, which take reading all its files again, are then not checked. */
-BR_MUST_USE br_status br_verify(br_source *backup, unsigned workers, json_object *verdicts, br_result *result,
+typedef struct {
+    unsigned workers;
+    /* NULL, or an object that a series of calls share, so that each shared file is read once. */
+    json_object *verdicts;
+    /* The totals of a file-mode backup take reading all its files again. With this or with `verdicts`, they
+     * are checked only if the backup is marked as damaged. */
+    bool reads_once;
+    /* With `reads_once`: shared objects not to read, unless the backup is marked. They come in the order of
+     * its files, and end in NULL. */
+    const char *const *skipped;
+} br_verify_options;
+
+BR_MUST_USE br_status br_verify(br_source *backup, const br_verify_options *options, br_result *result,
                                 br_error *err);

@@ -138,7 +138,7 @@ static br_status read_record(br_index *index, br_index_entry *backup, json_objec
 static br_status read_backup(void *context, size_t at, br_error *err) {
     br_index *index = context;
     br_index_entry *backup = &index->backups.items[at];
-    if (backup->gone || backup->irregular) return BR_OK;
+    if (backup->gone || backup->irregular || backup->passed_over) return BR_OK;
     BR_TRY(br_loop_check(err));
     BR_TRY(br_holds_read(index->repository, &index->listing, &backup->id, &backup->holds, err));
     json_object *record = NULL;
@@ -146,6 +146,14 @@ static br_status read_backup(void *context, size_t at, br_error *err) {
     if (status == BR_OK && record) status = follow_references(index, backup, record, err);
     json_object_put(record);
     return status;
+}
+
+void br_index_keep_newest(br_index *index, size_t count) {
+    if (count == 0 || count >= index->backups.count) return;
+    const char *oldest = index->backups.items[index->backups.count - count].id.text;
+    for (br_index_entry *backup = index->backups.items;
+         strncmp(backup->id.text, oldest, strcspn(oldest, "-")) < 0; backup++)
+        backup->passed_over = true;
 }
 
 br_status br_index_read(br_index *index, br_error *err) {
@@ -160,6 +168,10 @@ json_object *br_index_json(const br_index *index) {
         if (backup->gone) continue;
         json_object *entry = br_json_push(list, json_object_new_object(), &failed);
         br_json_set(entry, "id", br_json_string(backup->id.text), &failed);
+        if (backup->passed_over) {
+            br_json_set(entry, "passed_over", json_object_new_boolean(true), &failed);
+            continue;
+        }
         br_json_set(entry, "committed_at", json_object_new_int64(backup->committed_at), &failed);
         br_json_set(entry, "pinned", json_object_new_boolean(backup->pinned), &failed);
         if (backup->holds) br_json_set(entry, "holds", json_object_get(backup->holds), &failed);

@@ -11,6 +11,7 @@ typedef struct {
     bool pinned;
     bool irregular;       /* No `backupmeta` is listed for it, so it is neither read nor removed. */
     bool gone;            /* It is being removed, by this run or another. */
+    bool passed_over;     /* Its record is not wanted. */
     json_object *result;  /* The public one; NULL if the backup's references cannot be read. */
     json_object *holds;   /* From br_holds_read. */
     char *problem;        /* Why the backup is unreadable or damaged; NULL for a good one. */
@@ -29,13 +30,15 @@ typedef struct {
 BR_MUST_USE br_status br_index_list(br_index *index, br_repository *repository, br_error *err);
 /* NULL if there is none. */
 br_index_entry *br_index_find(const br_index *index, const br_id *id);
-/* Reads the records of those that are not `gone`. Main thread only. */
+/* Passes over all but the newest `count` backups, and those of the same second as one of them. */
+void br_index_keep_newest(br_index *index, size_t count);
+/* Reads the records of those that are neither `gone` nor passed over. Main thread only. */
 BR_MUST_USE br_status br_index_read(br_index *index, br_error *err);
 /* Reads one backup's record, or rebuilds it. The caller releases `*out` whatever the outcome. */
 BR_MUST_USE br_status br_index_get_record(br_repository *repository, const br_id *id, json_object **out,
                                           br_error *err);
-/* An array of { id, committed_at, pinned, holds, result, archived, damaged or unreadable }. NULL when memory
- * runs out.
+/* An array of { id, committed_at, pinned, holds, result, archived, damaged or unreadable }, or { id,
+ * passed_over }. NULL when memory runs out.
  */
 json_object *br_index_json(const br_index *index);
 void br_index_free(br_index *index);

@@ -214,7 +214,8 @@ static br_status walk(const br_storage *storage, br_depth depth, bool unfinished
                    strcmp(entry->fts_name, BR_LOCAL_LOCK_NAME) != 0) {
             const struct stat *info = entry->fts_statp;
             br_object object = {entry->fts_path + strlen(root.text) + 1, (uint64_t)info->st_size,
-                                info->st_mtime, .link = S_ISLNK(info->st_mode)};
+                                info->st_mtime, (uint32_t)info->st_mtim.tv_nsec,
+                                .link = S_ISLNK(info->st_mode)};
             status = br_listing_add(out, object, err);
         }
     }

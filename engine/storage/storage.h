@@ -27,7 +27,8 @@ static inline bool br_should_write_again(br_status status, unsigned *tries) {
 typedef struct {
     const char *name;
     uint64_t size;
-    int64_t modified; /* In Unix seconds, by the storage's clock. */
+    int64_t modified;              /* In Unix seconds, by the storage's clock. */
+    uint32_t modified_nanoseconds; /* Within that second, where the storage tells. */
     bool archived; /* In a class that cannot be read at once, such as S3's GLACIER. Reading is BR_ARCHIVED. */
     bool tiered;   /* In a class that may archive it unseen, so that only `inspect` can tell. */
     bool link;     /* A symbolic link. */

@@ -35,7 +35,10 @@
 ---@field query fun(self, question: table<string, string>): table
 
 ---@class brlua.native.Repository: brlua.native.Handle
----@field backups fun(self): table[]
+---@field backups fun(self, newest: integer?): table[]
+---@field digest fun(self, purpose: string, bytes: string): string
+---@field put fun(self, name: string, bytes: string)
+---@field remove fun(self, batch: { names: string[] })
 ---@field runs fun(self): table[]
 ---@field record_run fun(self, result: brlua.native.Result)
 ---@field pin fun(self, id: string, pinned: boolean) takes a shared lock until it is closed
@@ -114,7 +117,7 @@
 
 ---@class brlua.native.Backup: brlua.native.Handle
 ---@field write fun(self, scans: brlua.ScanSpec[], describe: boolean): table[]
----@field copy_files fun(self, options: { count: string, include: string[], ignore: string[] })
+---@field copy_files fun(self, options: table): table[]?
 ---@field attach fun(self, name: string, bytes: string)
 ---@field commit fun(self)
 
@@ -161,6 +164,7 @@
 ---@field create_file fun(path: string): brlua.native.NewFile
 ---@field stored_attachment fun(backup: brlua.native.Source, name: string): string?
 ---@field open_repository fun(access: brlua.Access, create: boolean?, damaged: boolean?): brlua.native.Repository
+---@field confirm_shared fun(backup: brlua.native.Source): table[]
 ---@field twins_used fun(backup: brlua.native.Source): table<string, string> by the damaged object
 ---@field open_segments fun(access: brlua.Access, tag: string): brlua.native.Segments
 ---@field prune_changes fun(repository: brlua.native.Repository, tag: string, segments: brlua.ListedSegment[])

@@ -55,10 +55,11 @@ function Site:__close()
 end
 
 ---@param path? string of the repository; by default a new directory
+---@param options? string of the database; by default it never compacts by itself
 ---@return spec.repos.Site site whose database has one table
-function repos.site(path)
+function repos.site(path, options)
   local site = setmetatable({ dir = fixtures.path("db"), path = path or fixtures.path("repo") }, Site)
-  site.db, site.repo = rocks.open(site.dir, { disable_auto_compactions = true }), br.repo(site.path)
+  site.db, site.repo = rocks.open(site.dir, options or { disable_auto_compactions = true }), br.repo(site.path)
   site:add_table("a")
   return site
 end

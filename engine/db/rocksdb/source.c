@@ -8,6 +8,7 @@
 #include "db/rocksdb/file_list.h"
 #include "db/rocksdb/follow/feed.h"
 #include "db/rocksdb/own_files.h"
+#include "db/rocksdb/range_inputs.h"
 
 static br_status split(br_source *source, size_t family, br_range range, br_split_points *points,
                        br_error *err) {
@@ -61,12 +62,18 @@ static bool owns(br_source *source, int folder, const char *name) {
     return br_rocksdb_owns((br_rocksdb *)source, folder, name);
 }
 
+static br_status range_inputs(br_source *source, size_t family, br_range range, br_range_inputs *out,
+                              br_error *err) {
+    return br_rocksdb_range_inputs((br_rocksdb *)source, family, range, out, err);
+}
+
 static br_status list_files(br_source *source, br_source_files *out, br_error *err) {
     static const br_source_file_ops ops = {.check = check_file,
                                            .owns = owns,
                                            .check_unscanned = br_rocksdb_check_unscanned,
                                            .was_same = was_same_file,
-                                           .reopen = reopen};
+                                           .reopen = reopen,
+                                           .range_inputs = range_inputs};
     br_rocksdb *self = (br_rocksdb *)source;
     out->ops = &ops;
     out->directory = self->path;

@@ -1,6 +1,7 @@
 #include "job/backup/count_files.h"
 
 #include "base/threads/loop.h"
+#include "job/backup/count_ranges.h"
 #include "job/tally.h"
 
 /* The source's file, or the repository's copy of it. The mended source keeps it open. */
@@ -57,17 +58,19 @@ static br_status open_mended(void *context, size_t index, br_error *err) {
     return listed->ops->reopen(self->store->backup->source, &set, &self->source, err);
 }
 
-br_status br_count_files(const br_file_store *store, const br_stored_file *files, br_totals **out,
-                         br_error *err) {
+br_status br_count_files(const br_file_store *store, const br_stored_file *files, br_range_counts *ranges,
+                         br_totals **out, br_error *err) {
     br_backup *backup = store->backup;
     bool replaced = false;
     for (size_t i = 0; i < store->listed.list.count; i++) replaced |= files[i].verdict == BR_FILE_REPLACED;
     *out = NULL;
     mending self = {.store = store, .files = files};
     br_status status = replaced ? br_loop_run(open_mended, &self, 1, 1, err) : BR_OK;
+    br_source *source = replaced ? self.source : backup->source;
     if (status == BR_OK)
-        status = br_count_source(replaced ? self.source : backup->source, true, backup->options.workers,
-                                 backup->result, out, err);
+        status = ranges && store->listed.ops->range_inputs
+                     ? br_count_ranges(store, files, source, ranges, out, err)
+                     : br_count_source(source, true, backup->options.workers, backup->result, out, err);
     br_source_release(self.source);
     br_names_free(&self.names);
     /* The mended source takes itself for a backup, but its faults are the database's. */

@@ -98,7 +98,7 @@ static br_status count_pairs(copying *self, br_totals **out, br_error *err) {
     br_result *result = self->store.backup->result;
     uint64_t ranges = result->ranges;
     for (bool retried = false; !is_damaged(self); retried = true) {
-        br_status status = br_count_files(&self->store, self->files, out, err);
+        br_status status = br_count_files(&self->store, self->files, self->options->ranges, out, err);
         if (status == BR_OK) return BR_OK;
         bool gives_up = status == BR_UNSUPPORTED && self->options->count == BR_COUNT_IF_POSSIBLE;
         if (!gives_up && (status != BR_CORRUPT || retried))

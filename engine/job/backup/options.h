@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backup/names.h"
+#include "format/json.h"
 #include "format/sst/codec.h"
 
 typedef struct {
@@ -21,8 +22,15 @@ typedef struct {
 
 typedef enum { BR_COUNT_NEVER, BR_COUNT_ALWAYS, BR_COUNT_IF_POSSIBLE } br_count_choice;
 
+/* For a count that reuses totals: see job/backup/count_ranges.h. */
+typedef struct {
+    json_object *earlier; /* Some or all ranges of an earlier count. They may be malformed. */
+    json_object **found;  /* Gets the new count, whose reused ranges keep all their members. */
+} br_range_counts;
+
 /* For copying a source's files. */
 typedef struct {
     br_count_choice count;
     const char *const *include, *const *ignore; /* Paths and patterns. Each list is NULL or ends in NULL. */
+    br_range_counts *ranges;                    /* NULL unless the count is to be kept range by range. */
 } br_copy_options;

@@ -1,5 +1,6 @@
 -- A backup in progress: write_sst or copy_files, set_result and flush_meta.
 local access = require("brlua.api.access")
+local counts = require("brlua.repo.counts")
 local databases = require("brlua.databases")
 local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")
@@ -8,6 +9,7 @@ local operation = require("brlua.run.operation")
 local options = require("brlua.util.options")
 local progress = require("brlua.run.progress")
 local reading = require("brlua.api.reading")
+local recheck = require("brlua.repo.recheck")
 local repository = require("brlua.repo")
 local resume = require("brlua.api.resume")
 local run = require("brlua.run")
@@ -20,6 +22,7 @@ local succession = require("brlua.repo.succession")
 
 ---@class brlua.CopyFilesOptions
 ---@field count? boolean|"auto" also read the keys to measure the totals; "auto" only warns if they cannot be read
+---@field recheck_after? number|string in a repository, reuse the totals of unchanged ranges for at most this long
 ---@field include? string|string[] the application's own files and folders, inside or beside the database
 ---@field ignore? string|string[] patterns of files to leave out without a warning
 
@@ -84,6 +87,7 @@ local COPY_SCHEMA = {
     if value == "auto" then return value end
     return (options.boolean(value))
   end),
+  recheck_after = recheck.duration,
   include = options.texts,
   ignore = options.texts,
 }
@@ -114,9 +118,11 @@ end
 local function record_series(self)
   local result = self.operation.handle
   if self.series then return result:set_text("series", self.series) end
-  local so_far, earlier = self.operation:result(), self.succession and self.succession.backups or {}
+  local so_far = self.operation:result()
   local selections = self.selected and { [self.selected] = true } or so_far.partial == false and {} or self.selections
-  local name, derived = series.find(earlier, run.job, self.selected and self.url or so_far.source or "", selections)
+  local url = self.selected and self.url or so_far.source or ""
+  local earlier = self.succession and self.succession:back_to(series.derive(run.job, url, selections)) or {}
+  local name, derived = series.find(earlier, run.job, url, selections)
   result:set_text("series", name)
   if name ~= derived or so_far.derived_series then result:set_text("derived_series", derived) end
 end
@@ -178,7 +184,7 @@ end
 function backup.open(started, checked, selected)
   local self = setmetatable({ operation = started, custom = {}, selections = {} }, Backup)
   self.series, self.mode = checked.series, checked.mode
-  self.copying = { count = checked.count, include = checked.include, ignore = checked.ignore }
+  self.copying = options.among(checked, COPY_SCHEMA)
   self.concurrency = checked.concurrency
   local given = checked.source
   local url = type(given) == "string" and databases.locate(given) or given and tostring(given)
@@ -198,7 +204,7 @@ function backup.open(started, checked, selected)
 
   -- Open the source first, so that a wrong source leaves the backup's directory untouched.
   local plan, reopened, resumed = resume.plan(checked, selected, started:result()), nil, nil
-  local earlier = self.succession and self.succession.backups or {}
+  local earlier = plan and self.succession and self.succession:back_to(self:result().series) or {}
   if plan then reopened, resumed = resume.find(started, checked, destination, plan, earlier) end
   if type(given) == "string" then
     given = started:own(reopened or source.open_checked(given, checked))
@@ -321,8 +327,15 @@ function Backup:copy_files(given)
       ignore[index] = pattern:gsub("^%./", ""):gsub("(.)/+$", "%1")
     end
     local count = chosen.count == true and "always" or chosen.count or "never"
-    progress.during(self.operation, self.native.copy_files, self.native,
-      { count = count, include = chosen.include or {}, ignore = ignore })
+    local earlier_count, pace
+    if count ~= "never" and self.succession and (chosen.recheck_after or 0) > 0 then
+      local so_far = self:result()
+      local previous = self.succession:previous(so_far.series --[[@as string]])
+      earlier_count, pace = counts.reusable(self.operation.repo, previous, so_far, chosen.recheck_after)
+    end
+    local ranges = progress.during(self.operation, self.native.copy_files, self.native,
+      { count = count, include = chosen.include or {}, ignore = ignore, earlier_count = earlier_count })
+    if ranges and ranges[1] then self.native:attach(counts.ATTACHMENT, counts.encode(ranges, pace)) end
     self.copied = true
   end)
 end

@@ -1,6 +1,7 @@
 -- Whole operations in one call. Each returns its result or raises.
 local access = require("brlua.api.access")
 local backup = require("brlua.api.backup")
+local checks = require("brlua.repo.checks")
 local choice = require("brlua.api.backup_choice")
 local databases = require("brlua.databases")
 local errors = require("brlua.util.errors")
@@ -10,12 +11,14 @@ local native = require("brlua.native")
 local operation = require("brlua.run.operation")
 local options = require("brlua.util.options")
 local progress = require("brlua.run.progress")
+local recheck = require("brlua.repo.recheck")
 local repository = require("brlua.repo")
 local restore = require("brlua.api.restore")
 local resume = require("brlua.api.resume")
 local scan = require("brlua.api.scan")
 local selection = require("brlua.api.selection")
 local text = require("brlua.util.text")
+local time = require("brlua.tools.time")
 local verify_changes = require("brlua.repo.verify_changes")
 local windows = require("brlua.repo.windows")
 
@@ -28,6 +31,7 @@ local windows = require("brlua.repo.windows")
 
 ---@class brlua.VerifyOptions: brlua.ChoiceOptions
 ---@field all? boolean every backup of `repo`, or of its `series`; each shared file is read once
+---@field recheck_after? number|string skip the shared files of `repo` that were read back within this time
 ---@field concurrency? integer
 
 ---@class brlua.CopyOptions: brlua.ChoiceOptions
@@ -49,7 +53,8 @@ function operations.schemas.backup(given)
   }, databases.driver_in(given, "source").selection_schema or {})
 end
 
-operations.schemas.verify = options.join(choice.schema, { all = options.boolean, concurrency = backup.concurrency })
+operations.schemas.verify = options.join(choice.schema,
+  { all = options.boolean, concurrency = backup.concurrency, recheck_after = recheck.duration })
 operations.schemas.copy = options.join(choice.schema, { to = options.text, concurrency = backup.concurrency })
 
 ---@param check function
@@ -103,8 +108,19 @@ local function verify(started, given, series_handle)
   local checked = options.check("br.verify", given, operations.schemas.verify)
   if checked.all then errors.raise("argument", "--all is for a repository, and cannot go with --storage or --id") end
   checked.concurrency = checked.concurrency or native.cores
+  if checked.recheck_after and not checked.repo then errors.raise("argument", "--recheck-after is for --repo") end
   local stored = choice.open_for(started, checked)
-  progress.during(started, native.verify, started.handle, stored:handle(), checked, series_handle)
+  local handle <close> = checked.recheck_after and repository.named_in(checked):connect() or nil
+  local plan = handle and checks.plan(handle, stored, checked.recheck_after)
+  local skipped = plan and plan.skipped
+  local how = { concurrency = checked.concurrency, reads_once = skipped ~= nil, skipped = skipped }
+  progress.during(started, native.verify, started.handle, stored:handle(), how, series_handle)
+  if not (handle and plan) then return end
+  local result = started:result()
+  -- The engine reads all of a backup that is marked as damaged, whatever the plan.
+  local read_all = result.read_bytes == result.stored_bytes
+  started.handle:set_text("oldest_check_at", read_all and result.started_at or time.format(plan.oldest_at))
+  checks.record(handle, plan, function(warning) started.handle:warn(warning) end)
 end
 
 ---@param given any
@@ -151,7 +167,9 @@ local function verify_all(given)
   local handle <close> = repo:connect()
   local listed = repo:survey(handle, { series = checked.series, before = checked.before })
   if #listed == 0 then errors.raise("not_found", "%s has no backup to verify", repo.url) end
-  local each, results, failure = { repo = repo, concurrency = checked.concurrency, merge = checked.merge }, {}, nil
+  local each =
+    { repo = repo, concurrency = checked.concurrency, merge = checked.merge, recheck_after = checked.recheck_after }
+  local results, failure = {}, nil
   for _, entry in ipairs(listed) do
     local verified, result = pcall(verify_unless_pruned, options.join(each, { id = entry.id }), handle)
     if native.cancellation() then error(native.cancellation()) end

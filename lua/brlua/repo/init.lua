@@ -118,8 +118,10 @@ end
 ---All backups, through a handle that the caller may have locked. Internal.
 ---@param handle brlua.native.Repository
 ---@param query? table checked; it may also have prune's `hold_for`
----@return brlua.ListedBackup[]
-function Repo:survey(handle, query)
+---@param newest? integer reads the records of only about this many, the newest
+---@return brlua.ListedBackup[] backups
+---@return table<string, true> unread the ids of the others
+function Repo:survey(handle, query, newest)
   local lazy = {}
   function lazy.__index(result, member)
     if not result_members.is_lazy[member] or result.state == "unreadable" then return nil end
@@ -128,24 +130,38 @@ function Repo:survey(handle, query)
     return rawget(result, member)
   end
   query = query or {}
-  local listed, now, folder = {}, time.now(), self.url:gsub("/$", "")
-  for index, entry in ipairs(handle:backups()) do
-    listed[index] = setmetatable(listing.backup(entry, now), lazy)
-    listed[index].storage = folder .. "/" .. entry.id
-    listed[index].held = holds.in_force(entry.id, entry.holds or {}, query.hold_for)
+  local listed, unread, now, folder = {}, {}, time.now(), self.url:gsub("/$", "")
+  for _, entry in ipairs(handle:backups(newest)) do
+    if entry.passed_over then
+      unread[entry.id] = true
+    else
+      local backup = setmetatable(listing.backup(entry, now), lazy)
+      backup.storage = folder .. "/" .. entry.id
+      backup.held = holds.in_force(entry.id, entry.holds or {}, query.hold_for)
+      table.insert(listed, backup)
+    end
   end
   add_unstored(listed, dry_run.backups_in(self.url))
   holds.extend_past_damage(listing.select(listed, {}))
-  return listing.select(listed, query)
+  return listing.select(listed, query), unread
 end
 
+local LIST_SCHEMA = options.join(repository.query_schema, { limit = options.integer(1, 1000000000) })
+
+---A listing with a limit first tries this many records more than that, since the query may leave some out.
+local SPARE_RECORDS = 64
+
 ---Its backups, newest first, damaged ones too. It needs no key.
----@param query? brlua.Query
+---@param query? brlua.Query|{ limit?: integer } with `limit`, only that many, which saves reading older records
 ---@return brlua.ListedBackup[]
 function Repo:list(query)
-  local checked = options.check("repo:list", query, repository.query_schema)
+  local checked = options.check("repo:list", query, LIST_SCHEMA)
   local handle <close> = self:connect_if_present()
-  return handle and self:survey(handle, checked) or json.array()
+  if not handle then return json.array() end
+  local listed, unread = self:survey(handle, checked, checked.limit and checked.limit + SPARE_RECORDS)
+  if next(unread) and #listed < checked.limit then listed = self:survey(handle, checked) end
+  for index = #listed, (checked.limit or #listed) + 1, -1 do listed[index] = nil end
+  return listed
 end
 
 ---The results of all operations on it, newest first, failures too. They leave out `custom` and the bytes of any key.

@@ -7,6 +7,7 @@ local keepers = require("brlua.repo.keepers")
 local operation = require("brlua.run.operation")
 local options = require("brlua.util.options")
 local prune_changes = require("brlua.repo.prune_changes")
+local prune_history = require("brlua.repo.prune_history")
 local retention = require("brlua.repo.retention")
 local secret = require("brlua.util.secret")
 local text = require("brlua.util.text")
@@ -17,6 +18,7 @@ local units = require("brlua.util.units")
 ---@field series? string only this one; by default every series, each on its own
 ---@field remove? string|string[] instead of rules, the ids of the backups to remove
 ---@field hold_for? number|string how long holds last, instead of the time that each was placed for; 0 ignores them
+---@field keep_runs? integer keep the records of only this many runs, of all series together
 ---@field dry_run? boolean
 
 ---@class brlua.PruneResult: brlua.Result
@@ -24,8 +26,13 @@ local units = require("brlua.util.units")
 
 local prune = {}
 
-prune.schema = options.join(retention.schema,
-  { series = options.text, remove = options.texts, hold_for = holds.duration, dry_run = options.boolean })
+prune.schema = options.join(retention.schema, {
+  series = options.text,
+  remove = options.texts,
+  hold_for = holds.duration,
+  keep_runs = options.integer(1, 1000000000),
+  dry_run = options.boolean,
+})
 
 ---Raises unless the options say which backups to remove, either by rule or by id.
 ---@param checked table
@@ -33,7 +40,8 @@ function prune.check_combination(checked)
   if checked.remove and retention.has_rule(checked) then
     errors.raise("argument", "--remove names the backups to remove, so it cannot go with a rule")
   end
-  if not (checked.remove or retention.has_rule(checked)) then
+  local has_zero_rule = next(options.among(checked, retention.schema)) ~= nil
+  if not (checked.remove or retention.has_rule(checked) or checked.keep_runs and not has_zero_rule) then
     errors.raise("argument", "prune needs a rule that keeps something, such as --keep-last 7 or --keep-daily 14")
   end
 end
@@ -81,7 +89,7 @@ end
 ---@return brlua.Decision[]
 local function decide_by_id(backups, checked, url)
   local decisions, named, newest = {}, {}, {}
-  for _, id in ipairs(checked.remove) do named[id] = true end
+  for _, id in ipairs(checked.remove or {}) do named[id] = true end
   for index, backup in ipairs(backups) do
     local id, series = backup.id, backup.series or ""
     newest[series] = newest[series] or backup.state == "good" and backup
@@ -90,7 +98,7 @@ local function decide_by_id(backups, checked, url)
       errors.raise("refused", "backup %s is the newest good one of its series; to remove it, add --series %s", id,
         series)
     end
-    local reasons = { named[id] and "named for removal" or "not named" }
+    local reasons = { named[id] and "named for removal" or checked.remove and "not named" or "no rule was given" }
     decisions[index], named[id] = { id = id, series = backup.series, keep = not named[id], reasons = reasons }, nil
   end
   if next(named) then
@@ -143,6 +151,16 @@ local function record(started, decisions)
   return to_remove
 end
 
+---@param backups brlua.ListedBackup[]
+---@param decisions brlua.Decision[] on some of them
+---@return brlua.ListedBackup[]
+local function remaining(backups, decisions)
+  local is_removed, kept = {}, {}
+  for _, decision in ipairs(decisions) do is_removed[decision.id] = not decision.keep end
+  for _, backup in ipairs(backups) do kept[#kept + 1] = not is_removed[backup.id] and backup or nil end
+  return kept
+end
+
 ---@param repo brlua.Repo
 ---@param given? brlua.PruneOptions
 ---@return brlua.PruneResult
@@ -165,16 +183,20 @@ function prune.run(repo, given)
     warn_of_single_backup_series(started, backups)
     if checked.series then backups = backups_of_series(backups, checked.series, repo.url) end
     local function warn(warning) started.handle:warn(warning) end
-    local decisions = checked.remove and decide_by_id(backups, checked, repo.url)
-      or decide_by_rule(backups, checked, given and given.keep_within, warn)
-    if not checked.remove then prune_changes.keep_window_starts(repo:access(), backups, decisions) end
+    local by_rule = retention.has_rule(checked)
+    local decisions = by_rule and decide_by_rule(backups, checked, given and given.keep_within, warn)
+      or decide_by_id(backups, checked, repo.url)
+    if by_rule then prune_changes.keep_window_starts(repo:access(), backups, decisions) end
     -- The other series are still pruned. The first failure then fails the prune, unless it is a dry run.
     local failures = keepers.prove(handle, backups, decisions, warn)
     for index = checked.dry_run and 1 or 2, #failures do warn(failures[index].message) end
     record_holds(started, backups, decisions)
     handle:prune(started.handle, record(started, decisions), checked.dry_run)
     if failures[1] and not checked.dry_run then error(failures[1]) end
-    prune_changes.run(started, handle, repo:access(), all_backups, decisions, checked.dry_run)
+    if by_rule or checked.remove then
+      prune_changes.run(started, handle, repo:access(), all_backups, decisions, checked.dry_run)
+    end
+    prune_history.run(started, handle, repo.url, remaining(all_backups, decisions), checked)
   end) --[[@as brlua.PruneResult]]
 end
 

@@ -15,7 +15,8 @@ local options = require("brlua.util.options")
 ---@field hold_for? number|string how long a hold that this backup places lasts; "30d" by default
 
 ---@class brlua.Succession
----@field backups brlua.ListedBackup[] what the repository held before the source was opened, newest first
+---@field private backups brlua.ListedBackup[] the newest of those that were there before the source was opened
+---@field private unread table<string, true> the ids of the rest
 ---@field private started brlua.Operation
 ---@field private repo brlua.Repo
 ---@field private handle brlua.native.Repository
@@ -25,6 +26,9 @@ local Succession = {}
 Succession.__index = Succession
 
 local succession = {}
+
+---How many records a backup reads at first. It reads the rest only if the previous backup is not among them.
+local FIRST_RECORDS = 64
 
 ---@type brlua.Schema
 succession.schema = {
@@ -68,23 +72,51 @@ end
 ---@package
 ---@param before? number leaves out the backups that began at this time or later
 function Succession:list(before)
-  local listed, outcome = pcall(self.repo.survey, self.repo, self.handle, { before = before })
-  self.backups, self.unlisted = listed and outcome or {}, not listed and errors.from(outcome) or nil
+  self.backups, self.unread = self:survey({ before = before }, not before and FIRST_RECORDS or nil)
+end
+
+---@private
+---@param query table
+---@param newest? integer
+---@return brlua.ListedBackup[] backups
+---@return table<string, true> unread
+function Succession:survey(query, newest)
+  local listed, outcome, unread = pcall(self.repo.survey, self.repo, self.handle, query, newest)
+  self.unlisted = not listed and errors.from(outcome) or nil
   if self.unlisted and (native.cancellation() or self.unlisted.kind == "memory") then error(outcome, 0) end
+  return listed and outcome or {}, unread or {}
+end
+
+---@param backup brlua.ListedBackup
+---@param series string
+local function is_comparable(backup, series)
+  return backup.series == series and not backup.damaged_files and backup.state ~= "future"
+end
+
+---The earlier backups, newest first: all of them, unless the newest already include one of this series.
+---@param series string
+---@return brlua.ListedBackup[]
+function Succession:back_to(series)
+  if not next(self.unread) then return self.backups end
+  for _, backup in ipairs(self.backups) do
+    if is_comparable(backup, series) then return self.backups end
+  end
+  for _, backup in ipairs((self:survey({}))) do
+    if self.unread[backup.id] then table.insert(self.backups, backup) end
+  end
+  self.unread = {}
+  return self.backups
 end
 
 ---The backup to compare with. A damaged one's record is still valid, unless the damage was in the source. One dated
 ---in the future is the last resort.
----@private
 ---@param series string
 ---@return brlua.ListedBackup?
 function Succession:previous(series)
   local from_future
-  for _, backup in ipairs(self.backups) do
-    if backup.series == series and not backup.damaged_files then
-      if backup.state ~= "future" then return backup end
-      from_future = from_future or backup
-    end
+  for _, backup in ipairs(self:back_to(series)) do
+    if is_comparable(backup, series) then return backup end
+    if backup.series == series and not backup.damaged_files then from_future = from_future or backup end
   end
   return from_future
 end
@@ -102,8 +134,9 @@ end
 ---@param encrypted boolean
 function Succession:check_encryption(series, encrypted)
   if encrypted or not self.options.stay_encrypted or self.options.accept_change then return end
+  local previous = self:previous(series)
   if self.unlisted then error(self.unlisted) end
-  succession.refuse_clear_after(self:previous(series))
+  succession.refuse_clear_after(previous)
 end
 
 ---@private

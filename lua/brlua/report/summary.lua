@@ -1,6 +1,7 @@
 -- Results as text for people.
 local json = require("brlua.util.json")
 local text = require("brlua.util.text")
+local time = require("brlua.tools.time")
 local units = require("brlua.util.units")
 
 local summary = {}
@@ -76,6 +77,14 @@ local function sent(result)
   return ("%s; the repository already had %s"):format(units.size(result.written_bytes), units.size(reused))
 end
 
+---@param result brlua.Result
+---@return string?
+local function read_back(result)
+  if not (result.oldest_check_at and result.read_bytes) or result.read_bytes == result.stored_bytes then return nil end
+  local age = math.max(time.parse(result.started_at) - time.parse(result.oldest_check_at), 0)
+  return ("%s; the rest was read within the last %s"):format(units.size(result.read_bytes), units.duration(age))
+end
+
 local NOT_NEEDED = {
   target_exists = "%s already holds a database",
   no_backup = "the repository has no backup yet, so %s stays as it is",
@@ -115,11 +124,15 @@ function summary.brief(result)
     { "changes", result.verified_segments and "those of the series " .. result.series },
     { "point", result.at_ts and ("%s, position %s"):format(result.at, result.at_ts) },
     { "sent", sent(result) },
+    { "counted", result.counted_kvs ~= result.total_kvs and keys(result.counted_kvs, "anew; the rest is unchanged") },
+    { "read", read_back(result) },
     { "resumed", result.resumed_bytes and units.size(result.resumed_bytes) .. " that an interrupted run had done" },
     { "reused", result.reused_bytes and units.size(result.reused_bytes) .. " from the old copy" },
     { result.dry_run and "would be" or "replaced", replaced(result) },
     { "kept", keys(result.kept_kvs, "that the target already had") },
     { "kept", result.kept_backups and units.counted(result.kept_backups, "backup") },
+    { "history", result.removed_runs and ("%s the records of %s"):format(result.dry_run and "would remove" or "removed",
+      units.counted(result.removed_runs, "run")) },
     { "held", result.operation == "prune" and result.held and #result.held .. " of those; brlua list says why" },
     { "freed", result.versioned and "nothing yet: the bucket keeps versions, until a lifecycle rule expires them" },
     { "leased", keys(result.leased_kvs, "of those") },

@@ -1,5 +1,6 @@
 local bench = require("spec.bench.harness")
 local brlua = require("spec.support.brlua")
+local nightly = require("spec.bench.nightly")
 local repos = require("spec.support.repos")
 local shell = require("spec.support.shell")
 
@@ -81,16 +82,22 @@ local function list_and_prune(count)
     return bench.brlua("prune", "--repo", output, "--keep-last", bench.scaled(count) // 2)
   end)
   assert(prune.result.removed_backups == bench.scaled(count) - bench.scaled(count) // 2)
-  return { list = list, ["prune half"] = prune }
+  local small = bench.database(1000, 100)
+  local added = bench.measure(function(output)
+    shell.output({ "cp", "-a", path, output })
+    return backup(small, output, "--series", "shop")
+  end)
+  return { list = list, ["prune half"] = prune, ["a small backup"] = added }
 end
 
 local function run()
   file_mode(bench.database(PAIRS, 1000))
+  nightly.run(bench.database(PAIRS, 1000), PAIRS, 1000)
   local few, many = list_and_prune(BACKUPS // 10), list_and_prune(BACKUPS)
-  for _, name in ipairs({ "list", "prune half" }) do
+  for _, name in ipairs({ "list", "prune half", "a small backup" }) do
     local work = ("%s, %d backups"):format(name, bench.scaled(BACKUPS))
     bench.report({ work = work, ours = many[name], against = "A tenth of them", peer = few[name], as_long = 13 })
   end
 end
 
-return { title = "Repositories: file mode, list and prune", run = run }
+return { title = "Repositories: file mode, nightly, list and prune", run = run }

@@ -29,6 +29,7 @@ return {
     .. "and a period without a backup is not counted. It needs no encryption key.",
   example = "brlua prune --repo /backups/shop --keep-daily 7 --keep-weekly 5 --dry-run",
   flags = common_flags.for_repository(common_flags.retention, {
+    { names = "--keep-runs", value = "N", help = "Keep the records of the N newest runs, of all series together." },
     { names = "--hold-for", value = "TIME", help = "Keep held backups this long, not as each hold says (30d)." },
     { names = "--series", value = "NAME", help = "Prune only that series." },
     { names = "--remove", value = "ID", repeats = true, help = "Instead of rules, remove this one; may be repeated." },

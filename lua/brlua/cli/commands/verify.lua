@@ -8,6 +8,10 @@ return {
   example = "brlua verify --storage /backups/shop-monday",
   flags = common_flags.for_backup({
     { names = "--all", help = "Verify every backup of the repository, reading each shared file once." },
+    {
+      names = "--recheck-after", value = "TIME",
+      help = "Skip shared files that were read back within this time, such as 7d, and the count of a file-mode backup.",
+    },
     common_flags.concurrency,
   }),
   schema = common_flags.backup_schema(operations.schemas.verify),

@@ -249,6 +249,7 @@ local function mend_all(self, checked)
     repair_changes.run(self, series, note)
   end
   repair_records.mend_history(self, note)
+  repair_records.mend_checks(self, note)
 end
 
 ---@param self brlua.Repairing

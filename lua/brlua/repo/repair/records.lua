@@ -1,4 +1,5 @@
--- Repairs what no restore needs: the repository's marker, the records of runs, and holds.
+-- Repairs what no restore needs: the repository's marker, the records of runs and of checks, and holds.
+local checks = require("brlua.repo.checks")
 local json = require("brlua.util.json")
 local side = require("brlua.repo.side")
 local text = require("brlua.util.text")
@@ -85,6 +86,22 @@ function repair_records.mend_history(self, note)
       elseif here.objects[name] then
         self.warn(("%s stays damaged, but no restore needs it"):format(name))
       end
+    end
+  end
+end
+
+---A damaged record of checks is removed. The next verify then reads the files again.
+---@param self brlua.Repairing
+---@param note fun(name: string, finding: string, from?: string)
+function repair_records.mend_checks(self, note)
+  local names = {}
+  for name in pairs(self.side.objects) do names[#names + 1] = checks.parse_name(name) and name or nil end
+  local found = self.side.handle:read(names)
+  for _, name in ipairs(text.sorted_keys(found)) do
+    self.checked_objects = self.checked_objects + 1
+    if not side.parse_record(found[name]) then
+      self.side:discard(name)
+      note(name, "damaged", "nowhere: it is removed, since a verify writes a new one")
     end
   end
 end

@@ -1,7 +1,9 @@
 -- The operation that sends another repository what it lacks.
 --
--- A backup's run record is sent only once the backup is there, and no prune removes a run record. So a destination
--- that has the record but not the backup has pruned that backup, and is not sent it again.
+-- A backup's run record is sent only once the backup is there, and no prune removes a record that came so. A
+-- destination that has the record but not the backup has thus pruned that backup, and is not sent it again.
+--
+-- Records of checks are not sent: they say what was read back from the source's storage, not the destination's.
 local dry_run = require("brlua.run.dry_run")
 local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")

@@ -1,0 +1,227 @@
+#include "job/backup/count_ranges.h"
+
+#include "base/coding.h"
+#include "base/text.h"
+#include "base/threads/loop.h"
+#include "job/tally.h"
+#include "job/transfer.h"
+
+/* A change costs the count of the ranges that it touches, and each range costs a record in every backup. */
+enum { RANGES_PER_DATABASE = 128 };
+#define SMALLEST_RANGE (1 * BR_MIB)
+
+typedef struct {
+    size_t family;
+    br_range range;
+    json_object *earlier; /* Borrowed. NULL if the range was read. */
+    br_digest inputs;
+    bool inputs_known, unchanged;
+    br_totals totals;
+    uint64_t opaque_kvs;
+} counted_range;
+
+typedef struct {
+    const br_file_store *store;
+    br_source *source;
+    BR_LIST(const br_stored_file *) files; /* By name. */
+    BR_LIST(counted_range) ranges;
+    size_t reused; /* The first ranges are the reused ones, and then comes one for each piece. */
+    BR_LIST(br_scan) gaps;
+    br_transfer transfer;
+    br_arena keys;
+} counting;
+
+static int compare_files(const void *a, const void *b) {
+    return strcmp((*(const br_stored_file *const *)a)->file->name,
+                  (*(const br_stored_file *const *)b)->file->name);
+}
+
+static bool is_named_before(const void *file, const void *name) {
+    return strcmp((*(const br_stored_file *const *)file)->file->name, name) < 0;
+}
+
+static void add_bytes(br_buf *out, br_slice bytes) {
+    br_put64(out, bytes.size);
+    br_buf_append(out, bytes);
+}
+
+/* A file is known by the hash of the object that the backup holds for it. */
+static br_status hash_inputs(const counting *self, counted_range *one, br_error *err) {
+    br_range_inputs inputs = {0};
+    br_status status =
+        self->store->listed.ops->range_inputs(self->source, one->family, one->range, &inputs, err);
+    add_bytes(&inputs.rest, one->range.from);
+    add_bytes(&inputs.rest, one->range.to);
+    for (size_t i = 0; i < inputs.files.list.count; i++) {
+        const char *name = inputs.files.list.items[i];
+        size_t at = BR_COUNT_PRECEDING(&self->files, name, is_named_before);
+        if (at < self->files.count && strcmp(self->files.items[at]->file->name, name) == 0)
+            br_buf_append(&inputs.rest, br_digest_slice(&self->files.items[at]->stored.object.sha256));
+        else
+            inputs.unknown = true;
+    }
+    if (status == BR_OK) status = br_buf_check(&inputs.rest, err);
+    if (status == BR_OK) status = br_sha256_of(br_buf_slice(&inputs.rest), &one->inputs, err);
+    one->inputs_known = !inputs.unknown;
+    br_names_free(&inputs.files);
+    br_buf_free(&inputs.rest);
+    return status;
+}
+
+/* False if the record is malformed, or its family is gone. */
+static bool parse_range(counting *self, json_object *record, counted_range *out) {
+    const char *family = br_json_get_string(record, "family");
+    br_slice inputs, checksum;
+    *out = (counted_range){
+        .earlier = record,
+        .family = family ? br_source_find_family(self->source, family) : SIZE_MAX,
+        .totals = {br_json_get_count(record, "total_kvs"), br_json_get_count(record, "total_bytes"), 0},
+        .opaque_kvs = br_json_get_count(record, "opaque_kvs")};
+    if (out->family >= self->source->families.count ||
+        !br_json_get_hex(record, "from", &self->keys, &out->range.from) ||
+        !br_json_get_hex(record, "to", &self->keys, &out->range.to) || br_range_is_empty(out->range) ||
+        !br_json_get_hex(record, "inputs", &self->keys, &inputs) || inputs.size != sizeof out->inputs ||
+        !br_json_get_hex(record, "crc64xor", &self->keys, &checksum) || checksum.size != sizeof(uint64_t))
+        return false;
+    memcpy(&out->inputs, inputs.data, inputs.size);
+    for (size_t i = 0; i < checksum.size; i++)
+        out->totals.crc64xor = out->totals.crc64xor << 8 | checksum.data[i];
+    return true;
+}
+
+static br_status compare_inputs(void *context, size_t index, br_error *err) {
+    counting *self = context;
+    counted_range *one = &self->ranges.items[index];
+    br_digest earlier = one->inputs;
+    BR_TRY(br_loop_check(err));
+    BR_TRY(hash_inputs(self, one, err));
+    one->unchanged = one->inputs_known && memcmp(&earlier, &one->inputs, sizeof earlier) == 0;
+    return BR_OK;
+}
+
+static int compare_ranges(const void *left, const void *right) {
+    const counted_range *a = left, *b = right;
+    return a->family != b->family ? BR_ORDER(a->family, b->family) : br_compare(a->range.from, b->range.from);
+}
+
+/* Leaves in `ranges` those that have not changed, in order and with no overlap. */
+static br_status find_unchanged(counting *self, json_object *earlier, br_error *err) {
+    for (size_t i = 0; i < br_json_length(earlier); i++) {
+        counted_range one;
+        if (parse_range(self, json_object_array_get_idx(earlier, i), &one) && !BR_PUSH(&self->ranges, one))
+            return br_fail_memory(err);
+    }
+    BR_TRY(br_arena_check(&self->keys, err));
+    BR_SORT(&self->ranges, compare_ranges);
+    BR_TRY(br_loop_run(compare_inputs, self, self->ranges.count, self->store->backup->options.workers, err));
+    for (size_t i = 0; i < self->ranges.count; i++) {
+        const counted_range *one = &self->ranges.items[i];
+        const counted_range *last = self->reused ? &self->ranges.items[self->reused - 1] : NULL;
+        bool overlaps = last && last->family == one->family && br_ranges_overlap(last->range, one->range);
+        if (one->unchanged && !overlaps) self->ranges.items[self->reused++] = *one;
+    }
+    self->ranges.count = self->reused;
+    return BR_OK;
+}
+
+static br_status add_gap(counting *self, size_t family, br_range range, br_error *err) {
+    br_scan scan = {.source = self->source, .family = family, .range = range, .allows_opaque = true};
+    return BR_PUSH(&self->gaps, scan) ? BR_OK : br_fail_memory(err);
+}
+
+static br_status find_gaps(counting *self, br_error *err) {
+    size_t at = 0;
+    for (size_t family = 0; family < self->source->families.count; family++) {
+        br_slice from = {0};
+        bool ended = false;
+        for (; at < self->reused && self->ranges.items[at].family == family; at++) {
+            br_range next = self->ranges.items[at].range;
+            if (br_compare(from, next.from) < 0)
+                BR_TRY(add_gap(self, family, (br_range){from, next.from}, err));
+            from = next.to;
+            ended = next.to.size == 0;
+        }
+        if (!ended) BR_TRY(add_gap(self, family, (br_range){.from = from}, err));
+    }
+    return BR_OK;
+}
+
+static br_status count_piece(void *context, size_t piece, br_cursor *pairs, br_error *err) {
+    counting *self = context;
+    counted_range *one = &self->ranges.items[self->reused + piece];
+    br_tally tally = {0};
+    BR_TRY(br_drain(pairs, &tally, err));
+    one->totals = br_tally_totals(&tally);
+    one->opaque_kvs = tally.opaque_kvs;
+    return hash_inputs(self, one, err);
+}
+
+static br_status count_gaps(counting *self, br_error *err) {
+    br_backup *backup = self->store->backup;
+    uint64_t size = 0;
+    for (size_t i = 0; i < self->files.count; i++) size += self->files.items[i]->stored.object.size;
+    BR_TRY(br_transfer_plan(&self->transfer, self->gaps.items, self->gaps.count, backup->options.workers,
+                            BR_MAX(size / RANGES_PER_DATABASE, SMALLEST_RANGE), err));
+    for (size_t i = 0; i < self->transfer.pieces.count; i++) {
+        const br_piece *piece = &self->transfer.pieces.items[i];
+        counted_range one = {.family = piece->scan->family, .range = piece->range};
+        if (!BR_PUSH(&self->ranges, one)) return br_fail_memory(err);
+    }
+    return br_transfer_run(&self->transfer, count_piece, self, backup->result, err);
+}
+
+static json_object *record_of(const counting *self, const counted_range *one) {
+    if (one->earlier) return json_object_get(one->earlier);
+    json_object *record = json_object_new_object();
+    bool failed = false;
+    br_json_set(record, "family", br_json_string(self->source->families.items[one->family].name), &failed);
+    br_json_set(record, "from", br_json_hex(one->range.from), &failed);
+    br_json_set(record, "to", br_json_hex(one->range.to), &failed);
+    br_json_set(record, "inputs", br_json_hex(br_digest_slice(&one->inputs)), &failed);
+    br_json_set_totals(record, one->totals, &failed);
+    if (one->opaque_kvs) br_json_set(record, "opaque_kvs", json_object_new_uint64(one->opaque_kvs), &failed);
+    return br_json_unless(failed, record);
+}
+
+static br_status add_up(counting *self, json_object **found, br_totals *totals, br_error *err) {
+    BR_SORT(&self->ranges, compare_ranges);
+    json_object *records = json_object_new_array();
+    bool failed = false;
+    uint64_t opaque = 0, counted = 0;
+    for (size_t i = 0; i < self->ranges.count; i++) {
+        const counted_range *one = &self->ranges.items[i];
+        br_totals_add(&totals[one->family], one->totals);
+        opaque += one->opaque_kvs;
+        if (!one->earlier) counted += one->totals.kvs;
+        if (one->inputs_known) br_json_push(records, record_of(self, one), &failed);
+    }
+    br_result *result = self->store->backup->result;
+    br_result_set_count(result, "counted_kvs", counted);
+    if (opaque) br_result_set_count(result, "opaque_kvs", opaque);
+    *found = br_json_unless(failed, records);
+    return *found ? BR_OK : br_fail_memory(err);
+}
+
+static br_status count(counting *self, const br_stored_file *files, br_range_counts *counts,
+                       br_totals *totals, br_error *err) {
+    for (size_t i = 0; i < self->store->listed.list.count; i++)
+        if (!BR_PUSH(&self->files, &files[i])) return br_fail_memory(err);
+    BR_SORT(&self->files, compare_files);
+    BR_TRY(find_unchanged(self, counts->earlier, err));
+    BR_TRY(find_gaps(self, err));
+    BR_TRY(count_gaps(self, err));
+    return add_up(self, counts->found, totals, err);
+}
+
+br_status br_count_ranges(const br_file_store *store, const br_stored_file *files, br_source *source,
+                          br_range_counts *counts, br_totals **out, br_error *err) {
+    counting self = {.store = store, .source = source};
+    *out = calloc(source->families.count + 1, sizeof **out);
+    br_status status = *out ? count(&self, files, counts, *out, err) : br_fail_memory(err);
+    br_transfer_free(&self.transfer);
+    free((void *)self.files.items);
+    free(self.ranges.items);
+    free(self.gaps.items);
+    br_arena_free(&self.keys);
+    return status;
+}

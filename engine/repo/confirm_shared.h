@@ -1,0 +1,8 @@
+/* What the listing of the shared folder says of a backup's shared objects, without reading them. */
+#pragma once
+
+#include "backup/reader/stored.h"
+
+/* Gives an array of { name, size, sha256, modified }, or NULL when memory runs out. `modified` is text, by
+ * the storage's clock. It is absent unless the object is listed at its size, unmarked and not archived. */
+BR_MUST_USE br_status br_confirm_shared(const br_stored *stored, json_object **out, br_error *err);
