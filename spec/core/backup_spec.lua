@@ -114,6 +114,36 @@ describe("a backup", function()
   end)
 end)
 
+describe("the default compression", function()
+  local function stored_share(value)
+    local backup <close> = br.begin({ storage = fixtures.path() })
+    local number = 0
+    backup:write_sst(function()
+      number = number + 1
+      if number <= 2000 then return ("%016d"):format(number), value() end
+    end)
+    local result = backup:flush_meta()
+    return result.stored_bytes / result.total_bytes
+  end
+
+  local function digits(count)
+    local text = ""
+    while #text < count do text = text .. ("%016x"):format(math.random(0)) end
+    return text:sub(1, count)
+  end
+
+  it("packs text that never repeats", function()
+    assert.is_true(stored_share(function() return digits(200) end) < 0.65)
+  end)
+
+  it("finds repeats at every distance", function()
+    for distance = 48, 59 do
+      local share = stored_share(function() return digits(distance):rep(2) end)
+      assert.is_true(share < 0.4, ("%.2f at %d"):format(share, distance))
+    end
+  end)
+end)
+
 describe("RocksDB's sst_dump", function()
   for codec, name in pairs({ default = "ZSTD", zstd = "ZSTD", lz4 = "LZ4", snappy = "Snappy", none = "NoComp" }) do
     it("verifies and reads tables with compression " .. codec, function()

@@ -8,6 +8,7 @@
 #include <lz4.h>
 #include <snappy-c.h>
 #include <zlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* For the name of one parameter. */
 #include <zstd.h>
 
 /* Room for the largest pair, at the end of a full block. It also keeps sizes within an int. */
@@ -17,12 +18,20 @@ enum { DEFAULT_ZSTD_LEVEL = 1 };
 /* At that level, a table of matches that fits the first-level cache saves a third of the time on small pairs.
  * JSON comes out no larger for it, and prose 2% larger. */
 enum { DEFAULT_ZSTD_HASH_LOG = 12 };
+/* This makes the search try two positions in three, which saves an eighth more and costs prose 3%. A longer
+ * stride would miss every repeat at certain distances, and so double the size of some records of a fixed
+ * length. */
+enum { DEFAULT_ZSTD_TARGET_LENGTH = 2 };
 
 static ZSTD_CCtx *new_zstd(int level) {
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
     if (!zstd) return NULL;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
-    if (level == DEFAULT_ZSTD_LEVEL) ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, DEFAULT_ZSTD_HASH_LOG);
+    if (level != DEFAULT_ZSTD_LEVEL) return zstd;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, DEFAULT_ZSTD_HASH_LOG);
+    /* A target length alone would also turn off the compression of literals. */
+    if (!ZSTD_isError(ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable)))
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, DEFAULT_ZSTD_TARGET_LENGTH);
     return zstd;
 }
 

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include "../../support/rocks/fail.h"
 #include "commands.h"
 
 /* The source's blocks, and brlua's blocks and zstd settings. */
-enum { SOURCE_BLOCK = 4096, BLOCK = 16 * SOURCE_BLOCK, LEVEL = 1, HASH_LOG = 12 };
+enum { SOURCE_BLOCK = 4096, BLOCK = 16 * SOURCE_BLOCK, LEVEL = 1, HASH_LOG = 12, TARGET_LENGTH = 2 };
 /* An entry has three lengths, the last digits of its key, a tag and its value. */
 enum { KEY_DIGITS = 2, ENTRY_HEAD = 3 + KEY_DIGITS + 8 };
 
@@ -71,6 +72,8 @@ totals floor_command(const data_set *data, size_t thread_count) {
     if (!self.zstd || !self.sha || !EVP_DigestInit_ex(self.sha, EVP_sha256(), NULL)) fail("out of memory");
     ZSTD_CCtx_setParameter(self.zstd, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(self.zstd, ZSTD_c_hashLog, HASH_LOG);
+    ZSTD_CCtx_setParameter(self.zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    ZSTD_CCtx_setParameter(self.zstd, ZSTD_c_targetLength, TARGET_LENGTH);
 
     totals done = {0};
     for (uint64_t number = 0; number < data->count;) {

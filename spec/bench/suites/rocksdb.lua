@@ -7,10 +7,11 @@ local PAIRS = scans.PAIRS
 local IDENTITY_MAP = [[
 br.backup({ source = arg[1], storage = arg[2], map = function(_, value) return value end })]]
 
+---`row.growth` is how much larger than stock's the backup may be.
 local function against_stock(work, ours, stock, row)
   local growth = ours.result.stored_bytes / stock.result.stored_bytes - 1
   row.work, row.ours, row.peer, row.against = work, ours, stock, row.against or "Stock recipe"
-  row.note = ("size %+.1f%%%s"):format(100 * growth, growth > 0.05 and ": MISSED" or "")
+  row.note = ("size %+.1f%%%s"):format(100 * growth, growth > (row.growth or 0.05) and ": MISSED" or "")
   scans.report_same_work(row)
 end
 
@@ -24,7 +25,7 @@ end
 local function small_values(source)
   local work = "Backup, 100 B values"
   local ours, stock = scans.backup(source), scans.stock(source)
-  against_stock(work, ours, stock, { as_fast = 2, memory = 256 })
+  against_stock(work, ours, stock, { as_fast = 2.8, memory = 256 })
   against_stock(work .. ", zstd level 3", scans.backup(source, { "--compression-level", 3 }), stock, {})
   bench.make("build/tools/bench-11")
   against_stock(work, ours, scans.stock(source, bench.peers .. "-11"), { against = "Stock recipe, RocksDB 11" })
@@ -38,7 +39,7 @@ local function large_values()
   against_stock(work, ours, scans.stock(source), { as_fast = 1.4 })
   against_floor(work, ours, PAIRS // 10, 1000)
   source = bench.database(PAIRS // 10, 1000, "json")
-  against_stock("Backup, 1 KB of JSON", scans.backup(source), scans.stock(source), {})
+  against_stock("Backup, 1 KB of JSON", scans.backup(source), scans.stock(source), { as_fast = 1.7, growth = 0 })
 end
 
 local function restore(storage, ...)
