@@ -12,6 +12,8 @@
 /* Chunks are as large as what has been read in order so far, within these bounds. */
 #define SMALLEST_CHUNK (128 * BR_KIB)
 #define LARGEST_CHUNK (4 * BR_MIB)
+/* Whoever reads an object's tail and then its start is scanning a table, so chunks begin at this size. */
+#define FIRST_TABLE_CHUNK BR_MIB
 /* For all open files together. */
 #define READ_AHEAD_LIMIT (128 * BR_MIB)
 enum { CHUNKS = 4 };
@@ -35,6 +37,7 @@ struct cloud_file {
 
     pthread_mutex_t mutex; /* Guards what follows. A reader that finds it taken fetches directly. */
     uint64_t last_offset, last_end, sequential;
+    bool began_at_tail;
     chunk *chunks[CHUNKS]; /* They follow each other in the object. */
     size_t count;
     char key[];
@@ -102,8 +105,14 @@ static void plan_ahead(cloud_file *self, uint64_t offset, uint64_t end) {
     else if (!prefetched)
         self->sequential = 0;
     drop_chunks_before(self, in_order || prefetched ? offset : UINT64_MAX);
-    if (self->last_end == 0 && end == self->base.size && end - offset < TAIL)
+    if (self->last_end == 0 && end == self->base.size && end - offset < TAIL) {
+        self->began_at_tail = true;
         add_chunk(self, end - BR_MIN(end, TAIL), TAIL);
+    } else if (self->began_at_tail && offset == 0 && !prefetched) {
+        self->began_at_tail = false;
+        self->sequential = FIRST_TABLE_CHUNK;
+        add_chunk(self, 0, FIRST_TABLE_CHUNK);
+    }
     self->last_offset = offset;
     self->last_end = end;
     while (self->sequential >= SMALLEST_CHUNK &&

@@ -45,7 +45,8 @@ local function latency(minio, source)
     as_long = 1.3, memory = MEMORY,
   })
   scans.report_same_work({
-    work = "Restore, 50 ms a request", ours = restores[DELAY], against = against, peer = restores[0], memory = MEMORY,
+    work = "Restore, 50 ms a request", ours = restores[DELAY], against = against, peer = restores[0],
+    as_long = 1.3, memory = MEMORY,
   })
 end
 
