@@ -72,6 +72,25 @@ describe("a restore into a new database", function()
     assert.same(rocks.dump(fixtures.tiny()), rocks.dump(target))
   end)
 
+  it("checks the hash of all of a file, when it takes a range from the middle", function()
+    local storage = fixtures.path()
+    local backup <close> = br.begin({ storage = storage, compression = "none" })
+    local number = 0
+    backup:write_sst(function()
+      number = number + 1
+      if number <= 1000 then return ("%04d"):format(number), ("v"):rep(1000) end
+    end)
+    backup:flush_meta()
+    local range = { from = "0500", to = "0510" }
+    assert.equal(10, #pairs_of((restore(storage, range))))
+    local path = fixtures.tables(storage)[1]
+    for _, offset in ipairs({ 100, 990000 }) do
+      fixtures.flip(path, offset)
+      expect.raises("damaged", "SHA-256", restore, storage, range)
+      fixtures.flip(path, offset)
+    end
+  end)
+
   it("takes only the chosen families and range", function()
     local target, result = restore(shop_backup, { cf = "users", from = "user:199" })
     assert.same({

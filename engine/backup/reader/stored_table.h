@@ -2,21 +2,23 @@
 #pragma once
 
 #include "backup/reader/stored.h"
+#include "base/threads/async.h"
 #include "format/sst/table_reader.h"
 
-/* All zero is closed. */
+/* All zero is closed. It must not move while it is open. */
 typedef struct {
     const br_data_file *listed;
     br_checked_file file;
     br_table *table;
     br_table_reader reader;
+    br_async hashing; /* Used if `hashing.call` is set. */
     bool salvaged;
     br_totals totals; /* The caller counts what it takes. */
 } br_stored_table;
 
-/* Starts at the stored key `first`. Close it whatever the outcome. */
+/* Starts at the stored key `first`, to read the logical keys in `range`. Close it whatever the outcome. */
 BR_MUST_USE br_status br_stored_table_open(br_stored_table *table, const br_stored *stored,
-                                           const br_data_file *listed, br_slice first,
+                                           const br_data_file *listed, br_slice first, br_range range,
                                            br_read_context *reading, br_error *err);
 /* The same, but it borrows `remains`, which has only a damaged file's sound blocks, or is NULL if none are.
  */

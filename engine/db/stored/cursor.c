@@ -54,7 +54,7 @@ static br_status open_table(stored_cursor *self, const br_data_file *file, br_er
         return br_stored_table_open_salvaged(self->being_read, file, damaged->table,
                                              br_buf_slice(&self->wanted), &self->reading, err);
     return br_stored_table_open(self->being_read, self->stored, file, br_buf_slice(&self->wanted),
-                                &self->reading, err);
+                                self->range, &self->reading, err);
 }
 
 /* Opens the next file in the range, or the next two with the same bounds. */
