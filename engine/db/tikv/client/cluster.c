@@ -92,23 +92,26 @@ static br_status find_api(br_cluster *cluster, const br_parameters *parameters, 
     return BR_OK;
 }
 
-static void find_version(br_cluster *cluster) {
-    const Pd__Stores *list = cluster->stores.message;
-    const char *oldest = NULL;
-    for (size_t i = 0; i < list->n_stores; i++) {
-        const char *version = list->stores[i]->version + (*list->stores[i]->version == 'v');
-        if (!oldest || strverscmp(version, oldest) < 0) oldest = version;
-    }
-    if (!oldest) return;
-    size_t size = strspn(oldest, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.+-");
-    snprintf(cluster->version, sizeof cluster->version, "%.*s", (int)size, oldest);
+static char *version_of(const Pd__Store *store) {
+    return store->version + (*store->version == 'v');
 }
 
 static unsigned long release_of(const Pd__Store *store) {
-    char *at = store->version + (*store->version == 'v');
+    char *at = version_of(store);
     unsigned long parts[3];
     for (size_t i = 0; i < BR_COUNT(parts); i++, at += *at == '.') parts[i] = strtoul(at, &at, 10);
     return BR_TIKV_RELEASE(parts[0], parts[1], parts[2]);
+}
+
+static void find_version(br_cluster *cluster) {
+    const Pd__Stores *list = cluster->stores.message;
+    const Pd__Store *oldest = NULL;
+    for (size_t i = 0; i < list->n_stores; i++)
+        if (!oldest || release_of(list->stores[i]) < release_of(oldest)) oldest = list->stores[i];
+    if (!oldest) return;
+    const char *version = version_of(oldest);
+    size_t size = strspn(version, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.+-");
+    snprintf(cluster->version, sizeof cluster->version, "%.*s", (int)size, version);
 }
 
 bool br_cluster_has_release(br_cluster *cluster, unsigned long from, unsigned long to) {
