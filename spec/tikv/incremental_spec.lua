@@ -1,10 +1,12 @@
 -- `backup full --lastbackupts`, across changes of the schema.
 local br = require("brlua")
 local brlua = require("spec.support.brlua")
+local rows = require("spec.support.cluster.rows")
 local scenes = require("spec.support.cluster.scenes")
 local standin = require("spec.support.cluster")
 
-local ADD_COLUMN, ADD_INDEX, MODIFY_COLUMN, RECOVER_TABLE, EXCHANGE_PARTITION, FLASHBACK_CLUSTER = 5, 7, 12, 25, 42, 62
+local ADD_COLUMN, ADD_INDEX, MODIFY_COLUMN, EXCHANGE_PARTITION = 5, 7, 12, 42
+local RECOVER_TABLE, FLASHBACK_CLUSTER, RECOVER_DATABASE = 25, 62, 63
 
 describe("an incremental backup of tables", function()
   local cluster, since
@@ -91,6 +93,19 @@ describe("an incremental backup of tables", function()
     alter("crm.people", RECOVER_TABLE, "FLASHBACK TABLE people")
     assert.same({ "3 FLASHBACK TABLE people" }, (back_up("crm.people")))
   end)
+
+  for what, type in pairs({ table = RECOVER_TABLE, database = RECOVER_DATABASE }) do
+    it("gives `rows` all of a recovered " .. what .. " that its base lacks", function()
+      rows.create(cluster, "app", "back", {})({ [7] = rows.row({}) })
+      cluster:drop_table("app", "back")
+      local _, result, full = scenes.back_up(cluster)
+      alter("app.back", type, "FLASHBACK")
+      local command, storage = scenes.command(cluster, { "--lastbackupts", result.backup_ts })
+      brlua.output(command)
+      assert.equal('{"id":7}\n',
+        brlua.output({ "rows", "-s", full, "--incremental", storage, "--db", "app", "--table", "back" }))
+    end)
+  end
 
   it("records a job that is done but still in the queue", function()
     cluster:create_table({ db = "mysql", name = "tidb_ddl_job", rows = 0 })

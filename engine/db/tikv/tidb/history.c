@@ -109,6 +109,8 @@ static void create_instead(planner *self, const br_tidb_job *job) {
     br_json_set(job->json, "type",
                 json_object_new_int(of_table ? BR_JOB_CREATE_TABLE : BR_JOB_CREATE_DATABASE),
                 &self->out_of_memory);
+    /* BR ignores this member. It tells our own readers that the database's tables are whole. */
+    if (!of_table) br_json_set(job->json, "recovered", json_object_new_boolean(true), &self->out_of_memory);
     for (size_t i = 0; i < schema->tables.count; i++) {
         const br_tidb_table *table = &schema->tables.items[i];
         const br_tidb_table *before = find_in_base(self, table->id);

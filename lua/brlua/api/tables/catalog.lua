@@ -137,14 +137,16 @@ local EXCHANGES_PARTITION = 42
 ---Whether an incremental backup saw all the rows of an id being written. Its base may simply have left them out.
 ---@param before brlua.Catalog
 ---@param after brlua.Catalog
+---@param db string
 ---@param id integer
 ---@return boolean
-local function began_in(before, after, id)
+local function began_in(before, after, db, id)
   local owner, began = after.owners[id], false
   for _, other in pairs(before.owners) do began = began or other == owner end
   for _, encoded in ipairs(after.ddls) do
     local decoded = decode(encoded)
     for _, job in ipairs(decoded.type and { decoded } or decoded) do
+      if job.recovered and job.schema_id == (after.databases[db] or {}).id then return true end
       local history = job.binlog or {}
       for _, made in ipairs(history.MultipleTableInfos or { history.TableInfo }) do
         if made.id == owner and job.type == EXCHANGES_PARTITION then return false end
@@ -167,7 +169,7 @@ function catalog.holders(chain, entry, id)
     errors.raise("argument", "%s is incremental, so it lacks the older rows; start from its full backup, "
       .. "and name this one as an incremental", chain[1].source)
   end
-  if first > 1 and not began_in(chain[first - 1], chain[first], id) then
+  if first > 1 and not began_in(chain[first - 1], chain[first], entry.db, id) then
     errors.raise("not_found", "%s lacks the rows that %s.%s had then, and %s has only later changes",
       chain[first - 1].source, entry.db, entry.name, chain[first].source)
   end
