@@ -197,7 +197,7 @@ function Cluster:register(key, value) ask(self.number, "register", { key = key, 
 ---@field most_streams integer the most Backup streams that one store had at once
 ---@field holds integer[] the service safe points in force
 ---@field safe_point integer
----@field label_rules integer how many are in force
+---@field rules string[] the ids of the label rules in force
 ---@field regions integer
 ---@field import_files integer how many the stores have that were not ingested
 ---@field locks integer how many are left

@@ -20,7 +20,7 @@ end
 
 local function assert_left_alone(cluster)
   local state = cluster:state()
-  assert.same({ holds = {}, label_rules = 0 }, { holds = state.holds, label_rules = state.label_rules })
+  assert.same({ holds = {}, rules = {} }, { holds = state.holds, rules = state.rules })
 end
 
 local function assert_holds(wanted, cluster)
@@ -82,6 +82,13 @@ describe("restore txn", function()
       filter = function(key) return key ~= "key002" end, map = string.upper,
     })
     assert_holds({ { "key001", "KEY001" }, { "key003", "KEY003" }, { "key050", "mine" } }, target)
+  end)
+
+  it("gives keys new names, by prefix or by function", function()
+    local target <close> = target_cluster()
+    br.restore({ storage = storage, target = target.url, to = "key002", from = "key001", rekey = string.reverse })
+    br.restore({ storage = storage, target = target.url, rewrite_prefix = "key008=new" })
+    assert_holds({ { "100yek", "a" }, { "new", ("a"):rep(20) } }, target)
   end)
 
   it("leaves alone the keys between the ranges of a backup", function()
@@ -209,12 +216,12 @@ describe("restore txn", function()
       local seconds = signal == "KILL" and 2 or 300
       local running <close> = brlua.spawn(restore(target, storage, "--region-size=4KiB", "--gcttl", seconds))
       target:await_pause()
-      assert.same({ 1, 1 }, { #target:state().holds, target:state().label_rules })
+      assert.same({ 1, 1 }, { #target:state().holds, #target:state().rules })
       running:signal(signal)
       assert.not_equal(0, running:wait().code)
       if signal == "KILL" then
         shell.wait_until("both have lapsed", function()
-          return #target:state().holds + target:state().label_rules == 0
+          return #target:state().holds + #target:state().rules == 0
         end, 10)
       end
       assert_left_alone(target)

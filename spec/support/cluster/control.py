@@ -185,6 +185,6 @@ class Control:
         cluster = self.cluster
         return {"calls": cluster.calls, "requests": cluster.requests, "most_streams": cluster.most_streams,
                 "holds": list(cluster.live_holds().values()), "safe_point": cluster.safe_point,
-                "label_rules": sum(until > time.monotonic() for until in cluster.label_rules.values()),
+                "rules": [rule for rule, until in cluster.label_rules.items() if until > time.monotonic()],
                 "regions": len(cluster.regions.all), "import_files": len(cluster.import_files),
                 "locks": len(cluster.txn.locks), "fired": sum(fault.fired for fault in cluster.faults)}
