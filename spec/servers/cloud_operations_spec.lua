@@ -61,6 +61,14 @@ describe("the commands, on MinIO,", function()
     for _, name in ipairs(stored:names("deep")) do assert.is_nil(stored:get(name):find("spec-root", 1, true), name) end
   end)
 
+  it("restore a table in a few large requests", function()
+    br.backup({ source = source, storage = minio:url("table"), concurrency = 1 })
+    faulty:plan({})
+    br.restore({ storage = minio:url("table", { via = faulty }), target = fixtures.path() })
+    local requests = #faulty:requests("^GET .*%.sst")
+    assert.is_true(requests > 2 and requests <= 10, requests)
+  end)
+
   it("name wrong credentials and a missing bucket, and leak no secret", function()
     for text, changes in pairs({
       ["check the secret key"] = { ["secret-access-key"] = "spec-root-wrong" },

@@ -31,6 +31,8 @@ local text = require("brlua.util.text")
 
 local restore = {}
 
+local CLOUD_WORKERS = 4
+
 local prefix_pair = options.rule('"OLD=NEW", or a list of the two', function(value)
   local pair = type(value) == "string" and { value:match("^([^=]*)=(.*)$") } or value
   if type(pair) == "table" and #pair == 2 and options.bytes(pair[1]) and options.bytes(pair[2]) then return pair end
@@ -107,6 +109,17 @@ local function check_combination(checked, driver)
   end
 end
 
+---Workers that wait, for the Lua thread or for a cloud at the start of each file, leave room for more than one a core.
+---A rekey has read the backup before they start.
+---@param stored brlua.StoredBackup
+---@param checked table
+---@param owner brlua.Reading
+---@return integer
+local function default_workers(stored, checked, owner)
+  if owner.waits then return reading.transform_workers end
+  return (checked.rekey or tostring(stored):find("^local://")) and native.cores or native.cores + CLOUD_WORKERS
+end
+
 ---Opens the backup, or says why `if_missing` finds nothing to do.
 ---@param started brlua.Operation
 ---@param checked table
@@ -153,7 +166,7 @@ local function perform(started, given)
   local specs = scan.specs(scans, owner)
   started.handle:set_json("partial", tostring(stored:info().partial or not whole))
   checked.as_it_was = whole and not checked.rewrite_prefix and not checked.compression and not checked.merge
-  checked.concurrency = checked.concurrency or owner.waits and reading.transform_workers or native.cores
+  checked.concurrency = checked.concurrency or default_workers(stored, checked, owner)
   if not (scan.has_steps(checked) or checked.merge or checked.salvage) then
     checked.plan = ("%s %s %s"):format(started:result().brlua_version, checked.compression,
       stored.point and (stored.point.at_ts or stored.point.at))
