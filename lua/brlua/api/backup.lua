@@ -37,7 +37,7 @@ local succession = require("brlua.repo.succession")
 ---@field compression? "zstd"|"lz4"|"snappy"|"none"
 ---@field compression_level? integer of zstd
 ---@field concurrency? integer the number of cores by default
----@field file_size? integer|string "96MiB" by default
+---@field file_size? integer|string "64MiB" by default
 
 ---@class brlua.FileInfo
 ---@field name string
@@ -72,7 +72,8 @@ Backup.__index = Backup
 
 local backup = {}
 
-local DEFAULT_FILE_SIZE = 96 << 20
+-- A restore of any range hashes a whole file, but each file costs a cloud several requests.
+local DEFAULT_FILE_SIZE = 64 << 20
 local CUSTOM_LIMIT = 1 << 20
 local CUSTOM_DEPTH_LIMIT = 100
 local ATTACHMENT_LIMIT = 64 << 20

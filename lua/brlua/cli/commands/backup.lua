@@ -24,7 +24,7 @@ return {
     common_flags.ignore,
     { names = "--compression", value = "CODEC", help = "zstd (the default), lz4, snappy or none." },
     { names = "--compression-level", value = "N", help = "zstd's level, from -7 to 19; 1 by default." },
-    { names = "--file-size", value = "SIZE", help = "Start a new file at this size; 96MiB by default." },
+    { names = "--file-size", value = "SIZE", help = "Start a new file at this size; 64MiB by default." },
     common_flags.resume_within,
     common_flags.concurrency,
   }, common_flags.range, common_flags.write_access, databases.flags("source_flags")),
