@@ -69,17 +69,34 @@ static int begin_backup(lua_State *L) {
     return br_backup_begin(&access, source, options, result, slot, &err) == BR_OK ? 1 : br_raise(L, &err);
 }
 
+static int release_written_files(lua_State *L) {
+    br_written_files_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+static int push_written_files(lua_State *L, const br_written_files *files) {
+    json_object **described = br_new_json(L);
+    br_push_json(L, *described = json_object_new_array());
+    for (size_t i = 0; i < files->list.count; i++) {
+        json_object_put(*described);
+        *described = br_data_file_json(&files->list.items[i], "");
+        br_push_json(L, *described);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 /* backup:write(scans, whether to describe the files) */
 static int write_backup(lua_State *L) {
     br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
     bool describe = lua_toboolean(L, 3);
-    json_object *files = *br_new_json(L) = json_object_new_array();
+    br_written_files *files = br_push_scoped(L, "brlua.written_files", sizeof *files, release_written_files);
     br_scan_list scans = br_check_scans(L, 2);
     br_error err;
     retain_sources(scans);
     br_status status = br_backup_write(backup, scans.items, scans.count, describe ? files : NULL, &err);
     release_sources(scans);
-    return status == BR_OK ? br_push_json(L, files) : br_raise(L, &err);
+    return status == BR_OK ? push_written_files(L, files) : br_raise(L, &err);
 }
 
 /* backup:copy_files(options) gives the ranges of its count, if the options have an `earlier_count`. */

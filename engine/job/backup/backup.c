@@ -198,7 +198,7 @@ static void note_other_engine(br_backup *backup) {
 
 /* `sorted` has room for the scans. Those that the source's servers can write come first in it. */
 static br_status write_scans(br_backup *backup, const br_scan *scans, size_t count, br_scan *sorted,
-                             json_object *files, br_error *err) {
+                             br_written_files *files, br_error *err) {
     BR_TRY(check_in_progress(backup, err));
     if (backup->copied) return refuse_both_modes(err);
     for (size_t i = 0; i < count; i++) BR_TRY(claim(backup, &scans[i], err));
@@ -220,7 +220,7 @@ static br_status write_scans(br_backup *backup, const br_scan *scans, size_t cou
     return exported < count ? br_backup_scan(backup, sorted + exported, count - exported, files, err) : BR_OK;
 }
 
-br_status br_backup_write(br_backup *backup, const br_scan *scans, size_t count, json_object *files,
+br_status br_backup_write(br_backup *backup, const br_scan *scans, size_t count, br_written_files *files,
                           br_error *err) {
     br_scan *sorted = calloc(count + 1, sizeof *sorted);
     br_status status = sorted ? write_scans(backup, scans, count, sorted, files, err) : br_fail_memory(err);

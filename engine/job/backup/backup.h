@@ -3,6 +3,7 @@
 
 #include "backup/access.h"
 #include "job/backup/options.h"
+#include "job/backup/written_files.h"
 #include "job/scan.h"
 
 typedef struct br_backup br_backup;
@@ -10,9 +11,9 @@ typedef struct br_backup br_backup;
 /* `source` may be NULL; the first scan then supplies it. `result` must outlive the backup. */
 BR_MUST_USE br_status br_backup_begin(const br_access *access, br_source *source, br_backup_options options,
                                       br_result *result, br_backup **out, br_error *err);
-/* Writes the scans, on all workers, and describes each new file in the array `files`, unless it is NULL. */
+/* Writes the scans, on all workers, and adds each new file to `files`, unless it is NULL. */
 BR_MUST_USE br_status br_backup_write(br_backup *backup, const br_scan *scans, size_t count,
-                                      json_object *files, br_error *err);
+                                      br_written_files *files, br_error *err);
 /* Instead of any scan: copies the source's own files. To `count` is also to read and total its pairs. */
 BR_MUST_USE br_status br_backup_copy_files(br_backup *backup, const br_copy_options *options, br_error *err);
 BR_MUST_USE br_status br_backup_attach(br_backup *backup, const char *name, br_slice bytes, br_error *err);

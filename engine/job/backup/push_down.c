@@ -85,20 +85,18 @@ static br_status use_journal(exporting *self, br_error *err) {
     return BR_OK;
 }
 
-static br_status add_file(exporting *self, br_catalogue_family *family, br_data_file file, json_object *files,
-                          br_error *err) {
+static br_status add_file(exporting *self, br_catalogue_family *family, br_data_file file,
+                          br_written_files *files, br_error *err) {
     br_backup *backup = self->backup;
     BR_TRY(name_in_backup(backup, &file, &self->strings, err));
     file.range =
         br_range_move(&self->exported.strings, file.range, backup->catalogue.key_prefix, (br_slice){0});
     BR_TRY(br_arena_check(&self->exported.strings, err));
     BR_TRY(br_catalogue_add(&backup->catalogue, family, file, err));
-    bool out_of_memory = false;
-    if (files) br_json_push(files, br_data_file_json(&file, family->name), &out_of_memory);
-    return out_of_memory ? br_fail_memory(err) : BR_OK;
+    return br_written_files_add(files, file, family->name, err);
 }
 
-static br_status export_family(exporting *self, const br_scan *scans, size_t count, json_object *files,
+static br_status export_family(exporting *self, const br_scan *scans, size_t count, br_written_files *files,
                                br_error *err) {
     br_backup *backup = self->backup;
     BR_TRY(collect_ranges(self, scans, count, err));
@@ -117,7 +115,7 @@ static br_status export_family(exporting *self, const br_scan *scans, size_t cou
     return BR_OK;
 }
 
-br_status br_backup_export(br_backup *backup, const br_scan *scans, size_t count, json_object *files,
+br_status br_backup_export(br_backup *backup, const br_scan *scans, size_t count, br_written_files *files,
                            br_error *err) {
     const br_key *key = &backup->writer.key;
     backup->catalogue.may_overlap = backup->source->exports->plain ? NULL : br_is_file_pair;

@@ -103,10 +103,9 @@ static br_status write_piece(void *context, size_t index, br_cursor *pairs, br_e
 }
 
 static br_status add_output(br_backup *backup, const br_scan *scan, const piece_output *output,
-                            json_object *files, br_error *err) {
+                            br_written_files *files, br_error *err) {
     br_catalogue_family *family;
     BR_TRY(br_backup_family(backup, scan->family_name, &family, err));
-    bool out_of_memory = false;
     for (size_t i = 0; i < output->files.count; i++) {
         const br_data_file *file = &output->files.items[i];
         if (!scan->source && i == 0) {
@@ -114,16 +113,16 @@ static br_status add_output(br_backup *backup, const br_scan *scan, const piece_
             BR_TRY(br_catalogue_claim(&backup->catalogue, family, extent, err));
         }
         BR_TRY(br_catalogue_add(&backup->catalogue, family, *file, err));
-        if (files) br_json_push(files, br_data_file_json(file, family->name), &out_of_memory);
+        BR_TRY(br_written_files_add(files, *file, family->name, err));
     }
     for (size_t i = 0; i < output->own.sidecars.count; i++)
         BR_TRY(br_catalogue_add_sidecar(&backup->catalogue, output->own.sidecars.items[i], err));
     backup->leased_kvs += output->leased_kvs;
     backup->expiring_kvs += output->expiring_kvs;
-    return out_of_memory ? br_fail_memory(err) : BR_OK;
+    return BR_OK;
 }
 
-static br_status write_pieces(writing *self, const br_scan *scans, size_t count, json_object *files,
+static br_status write_pieces(writing *self, const br_scan *scans, size_t count, br_written_files *files,
                               br_error *err) {
     br_backup *backup = self->backup;
     br_transfer *transfer = &self->transfer;
@@ -151,7 +150,7 @@ static br_status add_earlier_piece(br_backup *backup, const br_finished_piece *p
     return status;
 }
 
-br_status br_backup_scan(br_backup *backup, const br_scan *scans, size_t count, json_object *files,
+br_status br_backup_scan(br_backup *backup, const br_scan *scans, size_t count, br_written_files *files,
                          br_error *err) {
     writing self = {.backup = backup};
     const br_finished_pieces *earlier = &backup->journal.earlier;

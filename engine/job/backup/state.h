@@ -3,6 +3,7 @@
 
 #include "job/backup/journal.h"
 #include "job/backup/options.h"
+#include "job/backup/written_files.h"
 #include "job/scan.h"
 #include "repo/repository.h"
 
@@ -26,11 +27,11 @@ BR_MUST_USE static inline br_status br_backup_family(br_backup *backup, const ch
     return br_catalogue_family_named(&backup->catalogue, name, rank, out, err);
 }
 
-/* The scans' ranges are already claimed. Both add to the array `files`. */
+/* The scans' ranges are already claimed. Both add to `files`. */
 BR_MUST_USE br_status br_backup_scan(br_backup *backup, const br_scan *scans, size_t count,
-                                     json_object *files, br_error *err);
+                                     br_written_files *files, br_error *err);
 BR_MUST_USE br_status br_backup_export(br_backup *backup, const br_scan *scans, size_t count,
-                                       json_object *files, br_error *err);
+                                       br_written_files *files, br_error *err);
 /* Has the source complete `meta` and the result. */
 BR_MUST_USE br_status br_backup_describe_export(br_backup *backup, Backup__BackupMeta *meta, br_error *err);
 
