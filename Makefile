@@ -9,7 +9,7 @@ LUA ?= lua5.4
 VERSION := $(shell sed -n 's/.*BRLUA_VERSION "\(.*\)"/\1/p' engine/base/version.h)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion
 LIBRARIES := lua5.4 rocksdb libisal json-c libprotobuf-c libxxhash snappy libzstd liblz4 zlib libcrypto \
-	libcurl expat libpcre2-8
+	libcurl expat libpcre2-8 libmariadb
 
 # Each of these asks pkg-config once, and only when something is compiled.
 LIBRARY_FLAGS = $(eval LIBRARY_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES))) \

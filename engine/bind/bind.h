@@ -28,6 +28,7 @@ void br_bind_errors(lua_State *L);
 void br_bind_files(lua_State *L);
 void br_bind_interrupt(lua_State *L);
 void br_bind_jobs(lua_State *L);
+void br_bind_mysql(lua_State *L);
 void br_bind_new_file(lua_State *L);
 void br_bind_repository(lua_State *L);
 void br_bind_result(lua_State *L);

@@ -26,6 +26,7 @@ static int open_native(lua_State *L) {
     br_bind_files(L);
     br_bind_interrupt(L);
     br_bind_jobs(L);
+    br_bind_mysql(L);
     br_bind_new_file(L);
     br_bind_repository(L);
     br_bind_result(L);
