@@ -154,6 +154,7 @@ static int restore(lua_State *L) {
                                   .as_it_was = br_flag_member(L, 5, "as_it_was"),
                                   .plan = br_text_member(L, 5, "plan"),
                                   .reuse = br_text_member(L, 5, "reuse"),
+                                  .may_be_empty = br_flag_member(L, 5, "may_be_empty"),
                                   .dry_run = br_flag_member(L, 5, "dry_run"),
                                   .workers = workers_member(L, 5, "concurrency")};
     bool salvages = br_flag_member(L, 5, "salvage");

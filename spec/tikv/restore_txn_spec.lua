@@ -245,7 +245,7 @@ describe("ingesting under new prefixes", function()
         require("brlua.databases.tikv.ingest").run(started, { stored }, chosen, { target = target.url })
       end)
     end
-    assert.equal(0, ingest({}).total_kvs)
+    assert.same({}, ingest({}).warnings)
     assert.equal(#wanted - 1, ingest(moves).total_kvs)
     assert_holds(wanted, target)
   end)
