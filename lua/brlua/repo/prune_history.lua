@@ -8,6 +8,14 @@ local text = require("brlua.util.text")
 local prune_history = {}
 
 local BATCH = 500
+local ID = "%d%d%d%d%d%d%d%dT%d%d%d%d%d%dZ%-%x%x%x%x%x%x"
+
+---Reads the note that a prune leaves in the folder of runs, so that a sync does not send the removed records again.
+---@param name string from the repository's root
+---@return string? id of the newest run whose record was removed; nil unless it is such a note
+function prune_history.pruned_up_to(name)
+  return name:match("^runs/(" .. ID .. ")%.pruned$")
+end
 
 ---@param names string[]
 ---@return fun(): string[]?
@@ -21,15 +29,15 @@ local function batches(names)
 end
 
 ---The records of runs beyond the newest `count`, but for those of the backups that are here.
----@param handle brlua.native.Repository
+---@param files string[] in the folder of runs, in order
 ---@param count integer
 ---@param backups brlua.ListedBackup[]
 ---@return string[] names newest first
-local function older_runs(handle, count, backups)
-  local files, has_backup, older, seen = text.sorted_keys(handle:names("runs")), {}, {}, 0
+local function older_runs(files, count, backups)
+  local has_backup, older, seen = {}, {}, 0
   for _, backup in ipairs(backups) do has_backup[backup.id] = true end
   for index = #files, 1, -1 do
-    local id = files[index]:match("^(%d%d%d%d%d%d%d%dT%d%d%d%d%d%dZ%-%x%x%x%x%x%x)%.jsonl$")
+    local id = files[index]:match("^(" .. ID .. ")%.jsonl$")
     seen = seen + (id and 1 or 0)
     if id and seen > count and not has_backup[id] then table.insert(older, side.run_name(id)) end
   end
@@ -40,13 +48,13 @@ end
 ---it again. The last of a series that has no backup left tells `restore --if-missing` that it once had one.
 ---@param handle brlua.native.Repository
 ---@param url string of the repository
----@param count integer
+---@param older string[] newest first
 ---@param backups brlua.ListedBackup[] those that stay
----@return string[] names
-local function runs_to_remove(handle, url, count, backups)
+---@return string[] names newest first
+local function runs_to_remove(handle, url, older, backups)
   local is_remembered, names = {}, {}
   for _, backup in ipairs(backups) do is_remembered[backup.series or ""] = true end
-  for batch in batches(older_runs(handle, count, backups)) do
+  for batch in batches(older) do
     local records = handle:read(batch)
     for _, name in ipairs(batch) do
       local run, stays = side.parse_record(records[name]), false
@@ -61,6 +69,21 @@ local function runs_to_remove(handle, url, count, backups)
   return names
 end
 
+---Writes the note that reaches to this record, unless one reaches further.
+---@param handle brlua.native.Repository
+---@param files string[] in the folder of runs, in order
+---@param name string
+---@return string[] outdated the names of the notes that it replaces
+local function leave_note(handle, files, name)
+  local note, notes = name:gsub("jsonl$", "pruned"), {}
+  for _, file in ipairs(files) do
+    if prune_history.pruned_up_to("runs/" .. file) then table.insert(notes, "runs/" .. file) end
+  end
+  if notes[1] and notes[#notes] >= note then return {} end
+  handle:put(note, "prune has removed records of runs up to this one\n")
+  return notes
+end
+
 ---Call it under the exclusive lock, unless it is a dry run.
 ---@param started brlua.Operation
 ---@param handle brlua.native.Repository
@@ -72,7 +95,9 @@ function prune_history.run(started, handle, url, backups, checked)
     for batch in batches(checked.dry_run and {} or names) do handle:remove({ names = batch }) end
   end
   if checked.keep_runs then
-    local names = runs_to_remove(handle, url, checked.keep_runs, backups)
+    local files = text.sorted_keys(handle:names("runs"))
+    local names = runs_to_remove(handle, url, older_runs(files, checked.keep_runs, backups), backups)
+    if names[1] and not checked.dry_run then remove(leave_note(handle, files, names[1])) end
     remove(names)
     started.handle:set_json("removed_runs", tostring(#names))
   end

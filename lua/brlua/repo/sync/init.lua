@@ -9,6 +9,7 @@ local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")
 local operation = require("brlua.run.operation")
 local options = require("brlua.util.options")
+local prune_history = require("brlua.repo.prune_history")
 local side = require("brlua.repo.side")
 local succession = require("brlua.repo.succession")
 local sync_backup = require("brlua.repo.sync.backup")
@@ -131,11 +132,16 @@ local RUNS_AT_ONCE = 1000
 ---@param self brlua.Syncing
 ---@param listed table<string, integer> the source's folder of runs, as it was before its backups were listed
 local function send_runs(self, listed)
-  local from, to, names = self.from, self.to, {}
+  local from, to, names, pruned_up_to = self.from, self.to, {}, ""
+  for name in pairs(self.checked.all and {} or to.objects) do
+    local id = prune_history.pruned_up_to(name)
+    if id and id > pruned_up_to then pruned_up_to = id end
+  end
   for _, file in ipairs(text.sorted_keys(listed)) do
     local id = file:match("^(%d+T%d+Z%-%x+)%.jsonl$")
     local waits = id and from.by_id[id] and not to.objects[id .. "/backupmeta"]
-    if id and not waits and not to.objects["runs/" .. file] then table.insert(names, "runs/" .. file) end
+    local is_wanted = id and (id > pruned_up_to or from.by_id[id])
+    if is_wanted and not waits and not to.objects["runs/" .. file] then table.insert(names, "runs/" .. file) end
   end
   for first = 1, #names, RUNS_AT_ONCE do
     local records = from.handle:read(table.move(names, first, math.min(first + RUNS_AT_ONCE - 1, #names), 1, {}))
