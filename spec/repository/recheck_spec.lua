@@ -178,11 +178,11 @@ describe("a count with recheck_after", function()
   local KEYS = 2000
   local function key(number) return ("key:%04d"):format(number) end
 
-  ---About 6 MB, which makes several ranges.
+  ---About 4 MB, which makes several ranges.
   local function large_site(options)
     local site = repos.site(nil, "compression=kNoCompression;disable_auto_compactions=true;" .. (options or ""))
     site.db:write(function(batch)
-      for number = 1, KEYS do batch:put(key(number), key(number):rep(375)) end
+      for number = 1, KEYS do batch:put(key(number), key(number):rep(250)) end
     end)
     site.db:flush()
     return site
