@@ -115,7 +115,7 @@ local function default_text(column)
   local name, kind = columns.type_of(column)
   local default = column.default
   if has(column, "no_default") or (column.generated_expr_string or "") ~= "" then return "" end
-  if kind == "bit" and default and not column.default_is_expr then
+  if kind == "bit" and (column.default_bit or default) and not column.default_is_expr then
     return " DEFAULT " .. bit_literal(column.default_bit and native.from_base64(column.default_bit) or default)
   end
   if default == nil then
