@@ -13,7 +13,7 @@ local real = {}
 
 local LOGS = os.getenv("LOGS") or ""
 local LONGEST_LIFE, LONGEST_STEP = 7200, 600
-local STORES, NOBODY = 3, 65534
+local STORES, CONNECTIONS, NOBODY = 3, 8, 65534
 
 -- Adding an index is otherwise a distributed task, which takes seconds. Statistics would only cost time.
 local TIDB_SETTINGS = [[
@@ -127,6 +127,16 @@ function Cluster:start_tidb()
   self:sql(TIDB_SETTINGS)
 end
 
+local function start_client(self, script, options)
+  local root, env = applications.unpacked("mariadb")
+  env.MYSQL_PWD = options.password or false
+  return shell.spawn({
+    root .. "/usr/bin/mariadb", "--no-defaults", "--protocol=tcp", "--host=127.0.0.1", "--port=" .. self.tidb_port,
+    "--user=" .. (options.user or "root"), "--skip-ssl", "--batch", "--skip-column-names", "--binary-mode",
+    "--comments", "--local-infile", "--default-character-set=utf8mb4", options.force and "--force" or nil,
+  }, { env = env, stdin = script, timeout = LONGEST_LIFE })
+end
+
 ---Runs statements in one session of MariaDB's client.
 ---@param script string
 ---@param options? { user?: string, password?: string, force?: boolean } `force` goes on after errors, without raising
@@ -134,25 +144,16 @@ end
 ---@return string errors
 function Cluster:sql(script, options)
   options = options or {}
-  local root, env = applications.unpacked("mariadb")
-  env.MYSQL_PWD = options.password or false
-  local ran = shell.run({
-    root .. "/usr/bin/mariadb", "--no-defaults", "--protocol=tcp", "--host=127.0.0.1", "--port=" .. self.tidb_port,
-    "--user=" .. (options.user or "root"), "--skip-ssl", "--batch", "--skip-column-names", "--binary-mode",
-    "--comments", "--local-infile", "--default-character-set=utf8mb4", options.force and "--force" or nil,
-  }, { env = env, stdin = script, timeout = LONGEST_LIFE })
+  local ran = start_client(self, script, options):wait()
   if ran.code ~= 0 and not options.force then error(ran.stderr, 2) end
   return ran.stdout, ran.stderr
 end
 
 local UNESCAPED = { ["0"] = "\0", n = "\n", t = "\t", ["\\"] = "\\" }
 
----The rows of a query, with false for NULL. The client prints the text 'NULL' alike, so select HEX() where it matters.
----@param query string
----@return (string|false)[][]
-function Cluster:rows(query)
+local function parse_rows(printed)
   local rows = {}
-  for line in self:sql(query):gmatch("([^\n]*)\n") do
+  for line in printed:gmatch("([^\n]*)\n") do
     local row = {}
     for text in (line .. "\t"):gmatch("([^\t]*)\t") do
       table.insert(row, text ~= "NULL" and (text:gsub("\\(.)", UNESCAPED)))
@@ -160,6 +161,43 @@ function Cluster:rows(query)
     table.insert(rows, row)
   end
   return rows
+end
+
+---The rows of a query, with false for NULL. The client prints the text 'NULL' alike, so select HEX() where it matters.
+---@param query string
+---@return (string|false)[][]
+function Cluster:rows(query) return parse_rows((self:sql(query))) end
+
+---Runs many scripts, on several connections at once. A script goes on after an error, and may inherit the settings of
+---an earlier one.
+---@param scripts string[] each statement ends with a semicolon
+---@return { rows: (string|false)[][], errors: string[] }[] outcomes in the same order
+function Cluster:run_scripts(scripts)
+  local outcomes, sessions = {}, {}
+  for index, script in ipairs(scripts) do
+    local place = (index - 1) % CONNECTIONS + 1
+    outcomes[index], sessions[place] = { rows = {}, errors = {} }, sessions[place] or { lines = {}, owners = {} }
+    for line in ("SELECT 'script #%d';\n%s\n"):format(index, script):gmatch("([^\n]*)\n") do
+      table.insert(sessions[place].lines, line)
+      table.insert(sessions[place].owners, outcomes[index])
+    end
+  end
+  for _, session in ipairs(sessions) do
+    session.client = start_client(self, table.concat(session.lines, "\n") .. "\nSELECT 'script #0';", { force = true })
+  end
+  for _, session in ipairs(sessions) do
+    local ran, current = session.client:wait(), nil
+    assert(ran.stdout:find("script #0\n$"), "a session ended early:\n" .. ran.stderr:sub(1, 3000))
+    for _, row in ipairs(parse_rows(ran.stdout)) do
+      local index = tonumber((row[1] or ""):match("^script #(%d+)$"))
+      if index then current = outcomes[index] else table.insert(current.rows, row) end
+    end
+    for code, line, message in ran.stderr:gmatch("ERROR (%d+)[^\n]- at line (%d+): ([^\n]*)") do
+      line = tonumber(line)
+      table.insert(session.owners[line].errors, ("error %s, %s, in: %s"):format(code, message, session.lines[line]))
+    end
+  end
+  return outcomes
 end
 
 ---The command line of the stock br on this cluster.

@@ -4,16 +4,12 @@ local brlua = require("spec.support.brlua")
 local expect = require("spec.support.expect")
 local sample = require("spec.support.shop_sample")
 local shell = require("spec.support.shell")
+local typed = require("spec.support.cluster.rows")
 
----The members of a line of jsonl as text. A JSON column and a number keep their own spelling.
 local function cells_of(line, names)
-  local cells, at = {}, 1
-  for index, name in ipairs(names) do
-    local lead = (index == 1 and "{" or ",") .. br.json.encode(name) .. ":"
-    assert.equal(lead, line:sub(at, at + #lead - 1))
-    local stop = names[index + 1] and line:find("," .. br.json.encode(names[index + 1]) .. ":", at, true) or #line
-    local raw = line:sub(at + #lead, stop - 1)
-    cells[index], at = raw == "null" and "NULL" or raw:find('^"') and br.json.decode(raw) or raw, stop
+  local cells = typed.members(line, names)
+  for index, raw in ipairs(cells) do
+    cells[index] = raw == "null" and "NULL" or raw:find('^"') and br.json.decode(raw) or raw
   end
   return table.concat(cells, "\t")
 end

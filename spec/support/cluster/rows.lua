@@ -36,6 +36,19 @@ function rows.row(values)
   return string.pack("<BBI2I2", 128, 0, #ids, 0) .. ids .. ends .. data
 end
 
+---The members of a line of jsonl, each as it is spelled there, since decoding would change a number or a JSON column.
+---@param names string[] none may be a key in a JSON column
+function rows.members(line, names)
+  local members, at = {}, 1
+  for index, name in ipairs(names) do
+    local lead = (index == 1 and "{" or ",") .. br.json.encode(name) .. ":"
+    assert(line:sub(at, at + #lead - 1) == lead, ("%s lacks %s"):format(line, lead))
+    local stop = names[index + 1] and line:find("," .. br.json.encode(names[index + 1]) .. ":", at, true) or #line
+    members[index], at = line:sub(at + #lead, stop - 1), stop
+  end
+  return members
+end
+
 ---`cols` follow the column `id`, which is the key unless `definition` says otherwise.
 ---@return fun(values: table) write takes rows by their keys; `false` deletes
 function rows.create(cluster, db, name, cols, definition)
