@@ -101,6 +101,9 @@
 ---@field next_lines fun(self, most: integer): string, integer
 ---@field next_stored_value fun(self): string?
 
+---@class brlua.native.Connection: brlua.native.Handle
+---@field send fun(self, statement: string, is_harmless: boolean?) only a harmless one is sent in a dry run
+
 ---@class brlua.native.NewFile: brlua.native.Handle
 ---@field write fun(self, bytes: string)
 ---@field commit fun(self)
@@ -183,6 +186,8 @@
 ---@field restore fun(result, source: brlua.native.Source, scans: brlua.ScanSpec[], target: string, options: table)
 ---@field verify fun(result, source: brlua.native.Source, options: table, series: brlua.native.Repository?)
 ---@field copy fun(result, source: brlua.native.Source, options: table, to: brlua.Access)
+---@field mysql_connect fun(login: brlua.Login): brlua.native.Connection its first reply says whether it logged in
+---@field mysql_await fun(...: brlua.native.Connection): integer, brlua.Reply from the first that has one
 ---@field smtp_send fun(mail: table)
 ---@field publish_file fun(path: string, content: string) replaces it in one step, readable by all
 ---@field executable? string the path of this program

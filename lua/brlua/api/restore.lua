@@ -15,7 +15,7 @@ local scan = require("brlua.api.scan")
 local selection = require("brlua.api.selection")
 local text = require("brlua.util.text")
 
----@class brlua.RestoreOptions: brlua.ChoiceOptions, brlua.SelectionOptions, brlua.StepOptions
+---@class brlua.RestoreOptions: brlua.ChoiceOptions, brlua.SelectionOptions, brlua.StepOptions, brlua.TidbOptions
 ---@field target brlua.Text a path, or a rocksdb://, tikv:// or etcd:// URL
 ---@field existing? "fail"|"keep"|"overwrite"|"replace" for the target's keys in the range; "fail" by default
 ---@field salvage? boolean restore what can be read of a damaged backup, and then raise
@@ -41,17 +41,17 @@ end)
 ---@param given any
 ---@return brlua.Schema
 function restore.schema(given)
-  local of_target = databases.driver_in(given, "target").target_schema or {}
-  return options.join(choice.schema, selection.schema, scan.steps_schema, of_target, {
-    target = options.text,
+  local driver = databases.driver_in(given, "target")
+  local common = options.join(choice.schema,
+    { target = options.text, dry_run = options.boolean, concurrency = backup.concurrency })
+  if driver.tables_schema and given.tidb ~= nil then return options.join(common, driver.tables_schema) end
+  return options.join(common, selection.schema, scan.steps_schema, driver.target_schema or {}, {
     existing = options.choice("fail", "keep", "overwrite", "replace"),
     salvage = options.boolean,
     if_missing = options.boolean,
     leases = options.choice("skip", "keep", "permanent"),
     rewrite_prefix = prefix_pair,
     reuse = options.text,
-    dry_run = options.boolean,
-    concurrency = backup.concurrency,
   })
 end
 

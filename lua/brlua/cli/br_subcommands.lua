@@ -8,6 +8,7 @@ local errors = require("brlua.util.errors")
 local flags = require("brlua.cli.flags")
 local ignored_flags = require("brlua.cli.ignored_flags")
 local ingest = require("brlua.databases.tikv.ingest")
+local login = require("brlua.api.tables.restore.login")
 local native = require("brlua.native")
 local operations = require("brlua.api.operations")
 local options = require("brlua.util.options")
@@ -44,6 +45,12 @@ local FLAG = {
   restore_cf = { names = "--cf", value = "NAME", help = "The family to restore, where the backup has several." },
   existing = {
     names = "--existing", value = "ACTION", help = "If keys exist: fail (default), keep, overwrite or replace.",
+  },
+  plan = { names = "--dry-run", help = "Print the plan, and change nothing." },
+  into = { names = "--into", value = "NAME", help = "Restore it under this name, in the same database." },
+  with_sys_table = { names = "--with-sys-table", help = "Also restore users, roles and grants." },
+  placement_mode = {
+    names = "--with-tidb-placement-mode", value = "MODE", help = "strict (the default), or ignore for no policies.",
   },
   dry_run = { names = "--dry-run", help = "Read and check everything, but change nothing." },
 }
@@ -119,19 +126,19 @@ end
 
 local backup_subcommands = {
   full = command("backup", {
-    description = "Backs up the tables of a TiDB cluster, for `br restore full`.",
+    description = "Backs up the tables of a TiDB cluster.",
     example = "full" .. EXAMPLE_FLAGS .. " --filter 'shop.*'",
     flags = flags.join(pick("tables", "case_sensitive"), DESTINATION, POINT_IN_TIME),
     fixed = { kind = "tidb" },
   }),
   db = command("backup", {
-    description = "Backs up one database of a TiDB cluster, for `br restore db`.",
+    description = "Backs up one database of a TiDB cluster.",
     example = "db --db shop" .. EXAMPLE_FLAGS,
     flags = flags.join(pick("db"), DESTINATION, POINT_IN_TIME),
     fixed = { kind = "tidb", placement = false },
   }),
   table = command("backup", {
-    description = "Backs up one table of a TiDB cluster, for `br restore table`.",
+    description = "Backs up one table of a TiDB cluster.",
     example = "table --db shop --table orders" .. EXAMPLE_FLAGS,
     flags = flags.join(pick("db", "table"), DESTINATION, POINT_IN_TIME),
     fixed = { kind = "tidb", placement = false },
@@ -152,36 +159,57 @@ local backup_subcommands = {
 
 local ANYTHING = setmetatable({}, { __index = function() return function(value) return value end end })
 
----A restore that brlua cannot do: it fails, and prints the command of BR to run instead.
+---Fails, and prints the command of BR to run instead.
 ---@param name string
----@param own brlua.Flag[]
+---@param passed brlua.Flag[] those that BR has too
+---@param given table
+local function hand_off(name, passed, given)
+  local url = given.storage and native.storage_url(given.storage)
+  if not url then
+    local stored <close> = choice.open(given)
+    url = stored:info().url
+  end
+  local words = { name, "--pd", addresses(given), "--storage", url }
+  for _, flag in ipairs(passed) do
+    local long, option = flags.names_of(flag)
+    local values = given[option]
+    for _, value in ipairs(type(values) == "table" and values or { values }) do
+      table.insert(words, ("%s=%s"):format(long, value))
+    end
+  end
+  br_handoff.refer(words)
+end
+
+local PLACEMENT_MODE = options.choice("strict", "ignore")
+
+---A restore of tables. Without --tidb it hands off to BR.
+---@param name string
+---@param declared { description: string, example: string, shared: brlua.Flag[], own: brlua.Flag[] }
 ---@return brlua.Command
-local function handoff(name, own)
-  local passed = flags.join(own, cluster.tls_flags)
-  local description = "Restores nothing. It fails, and prints the command of BR to run instead."
-  return {
-    summary = description,
-    description = description,
-    example = ("brlua restore %s%s"):format(name, EXAMPLE_FLAGS),
-    flags = flags.join(pick("pd"), common_flags.for_backup(passed, pick("checksum", "writers")), ignored_flags.list),
-    schema = common_flags.backup_schema(ANYTHING),
-    run = function(given)
-      local url = given.storage and native.storage_url(given.storage)
-      if not url then
-        local stored <close> = choice.open(given)
-        url = stored:info().url
-      end
-      local words = { name, "--pd", addresses(given), "--storage", url }
-      for _, flag in ipairs(passed) do
+local function table_restore(name, declared)
+  local own = flags.join(login.flags, declared.own, pick("incremental", "region_size", "gcttl"))
+  local restore = command("restore", {
+    description = declared.description,
+    example = name .. declared.example .. EXAMPLE_FLAGS .. " --tidb root@tidb-1:4000",
+    flags = common_flags.for_backup(declared.shared, own, pick("plan", "ingesters", "checksum")),
+    fixed = {},
+  })
+  return options.join(restore, {
+    schema = function(given)
+      if given.tidb then return options.join(restore.schema(given), { with_tidb_placement_mode = PLACEMENT_MODE }) end
+      for _, flag in ipairs(own) do
         local long, option = flags.names_of(flag)
-        local values = given[option]
-        for _, value in ipairs(type(values) == "table" and values or { values }) do
-          table.insert(words, ("%s=%s"):format(long, value))
-        end
+        if given[option] ~= nil then errors.raise("usage", "%s needs --tidb USER@HOST:PORT", long) end
       end
-      br_handoff.refer(words)
+      return common_flags.backup_schema(ANYTHING)(given)
     end,
-  }
+    run = function(given)
+      if not given.tidb then return hand_off(name, flags.join(declared.shared, cluster.tls_flags), given) end
+      given.placement = PLACEMENT_MODE(given.with_tidb_placement_mode) ~= "ignore"
+      given.with_tidb_placement_mode = nil
+      restore.run(given)
+    end,
+  })
 end
 
 local restore_subcommands = {
@@ -194,9 +222,24 @@ local restore_subcommands = {
     ),
     fixed = { kind = "raw", format = "hex", concurrency = RESTORE_WORKERS },
   }),
-  full = handoff("full", pick("tables", "case_sensitive")),
-  db = handoff("db", pick("db")),
-  table = handoff("table", pick("db", "table")),
+  full = table_restore("full", {
+    description = "Restores the tables of a backup into a TiDB cluster. None of them may exist.",
+    example = "",
+    shared = pick("tables", "case_sensitive", "with_sys_table", "placement_mode"),
+    own = {},
+  }),
+  db = table_restore("db", {
+    description = "Restores one database into a TiDB cluster. None of its tables may exist.",
+    example = " --db shop",
+    shared = pick("db", "with_sys_table", "placement_mode"),
+    own = {},
+  }),
+  table = table_restore("table", {
+    description = "Restores one table into a TiDB cluster, under its own name or another.",
+    example = " --db shop --table orders --into orders_monday",
+    shared = pick("db", "table", "with_sys_table", "placement_mode"),
+    own = pick("into"),
+  }),
   txn = command("restore", {
     description = "Ingests a backup of transactional keys into an empty range of a TiKV cluster.",
     example = "txn" .. EXAMPLE_FLAGS,

@@ -7,6 +7,7 @@ local text = require("brlua.util.text")
 ---@class brlua.Driver
 ---@field source_schema brlua.Schema the options of br.open
 ---@field target_schema brlua.Schema the further options of br.restore
+---@field tables_schema? brlua.Schema with the option `tidb`, they replace those and the options that choose keys
 ---@field source_flags brlua.Flag[]
 ---@field target_flags brlua.Flag[]
 ---@field parameters fun(checked: table): table<string, string> turns either into the engine's parameters

@@ -36,7 +36,8 @@ end
 ---@param result brlua.Result
 ---@return string?
 local function took(result)
-  local rate = result.bytes_per_second and (" (%s/s)"):format(units.size(result.bytes_per_second)) or ""
+  local rate = result.bytes_per_second and not result.plan and (" (%s/s)"):format(units.size(result.bytes_per_second))
+    or ""
   return result.duration_seconds and units.duration(result.duration_seconds) .. rate
 end
 
@@ -54,9 +55,39 @@ local function keys(count, what)
   return count and units.counted(count, "key") .. " " .. what
 end
 
+---@param plan brlua.PlanEntry[]
+---@param member "kind"|"action"
+---@param value string
+---@return integer
+local function count_in(plan, member, value)
+  local count = 0
+  for _, entry in ipairs(plan) do count = count + (entry[member] == value and 1 or 0) end
+  return count
+end
+
+---A dry run shows each step of a restore of tables, and a real one their sums.
+---@param result brlua.Result
+---@return string
+local function table_steps(result)
+  local rows, done = {}, count_in(result.plan, "action", "done")
+  for index, entry in ipairs(result.plan) do
+    rows[index] = { entry.action, ("%s %s%s%s"):format(entry.kind, entry.db and entry.db .. "." or "", entry.name,
+      entry.reason and ", since " .. entry.reason or "") }
+  end
+  return table_of(result.dry_run and rows or {
+    { "ingested", (result.total_kvs or 0) > 0 and amount(result) },
+    { "inserted", (result.inserted_rows or 0) > 0 and units.counted(result.inserted_rows, "row") },
+    { "accounts", count_in(result.plan, "kind", "accounts") > 0 and "users, roles and grants are back" },
+    { "resumed", done > 0 and units.counted(done, "object") .. " that an interrupted run had finished" },
+    { "next", count_in(result.plan, "kind", "table") > 0 and "ANALYZE TABLE, since no statistics are restored" },
+  }, "  ")
+end
+
 ---@param result brlua.Result
 local function outcome(result)
-  if result.operation == "sync" then
+  if result.plan then
+    return units.counted(count_in(result.plan, "kind", "table"), "table")
+  elseif result.operation == "sync" then
     local changes = result.sent_segments > 0 and ", " .. units.counted(result.sent_segments, "segment") or ""
     return ("%s %s%s and %s"):format(result.dry_run and "would send" or "sent",
       units.counted(result.sent_backups, "backup"), changes, units.size(result.sent_bytes))
@@ -141,7 +172,7 @@ function summary.brief(result)
     { "cipher", result.encryption and ("%s, key id %s"):format(result.encryption, result.key_id) },
     { "scope", result.partial and "part of the source" },
     { "id", result.backup_id or result.operation == "backup" and result.id },
-  }, "  ")
+  }, "  ") .. (result.plan and table_steps(result) or "")
 end
 
 ---@param range { start_key: string, end_key: string }

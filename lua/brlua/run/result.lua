@@ -8,6 +8,7 @@ local count, hex, text, list_of, object_of = shape.count, shape.hex, shape.text,
 
 ---@alias brlua.OperationName "backup"|"restore"|"verify"|"copy"|"prune"|"sync"|"repair"
 ---@alias brlua.TableResult { db: string, name: string, total_kvs: integer, total_bytes: integer, crc64xor: string }
+---@alias brlua.PlanEntry { kind: string, db?: string, name: string, action: string, reason?: string }
 ---@alias brlua.RepairEntry { object: string, problem: string, backups: string[], from?: string }
 ---@alias brlua.SideObject { kind: string, object: string, name?: string, size: integer }
 
@@ -43,6 +44,7 @@ local SIDE_OBJECT = object_of({ kind = text, object = text, size = count }, { na
 local LOST_RANGE = object_of({ cf = text, start_key = hex, end_key = hex, effect = text })
 local HOLD = object_of({ id = text, by = text, reason = text, placed_at = text, expires_at = text })
 local REPAIR_ENTRY = object_of({ object = text, problem = text, backups = list_of(text) }, { from = text })
+local PLAN_ENTRY = object_of({ kind = text, name = text, action = text }, { db = text, reason = text })
 local ERROR = object_of({ kind = text, message = text })
 
 ---@param fits brlua.Shape
@@ -114,6 +116,8 @@ local MEMBERS = {
   lost_ranges = member(list_of(LOST_RANGE)), ---@type brlua.LostRange[]?
   damaged_objects = member(list_of(text)), ---@type string[]?
   not_needed = member(text), ---@type "target_exists"|"no_backup"|nil
+  plan = member(list_of(PLAN_ENTRY)), ---@type brlua.PlanEntry[]?
+  inserted_rows = member(count, "discarded"), ---@type integer?
   written_kvs = member(count), ---@type integer?
   leased_kvs = member(count), ---@type integer?
   expiring_kvs = member(count), ---@type integer?

@@ -10,6 +10,7 @@ local text = require("brlua.util.text")
 ---@field db string
 ---@field name string
 ---@field definition table TiDB's JSON, without its nulls
+---@field is_remade? boolean its statement is to give the same definition, rather than to read as SHOW CREATE does
 
 ---@class brlua.Catalog
 ---@field source brlua.Source

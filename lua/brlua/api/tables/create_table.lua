@@ -176,7 +176,8 @@ end
 
 ---@param key table
 ---@param db string
-local function foreign_key_line(key, db)
+---@return string
+function create_table.foreign_key(key, db)
   local schema = key.ref_schema and key.ref_schema.O:lower() ~= db:lower() and key.ref_schema.O
   return ("  CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s%s (%s)"):format(named(key.fk_name), name_list(key.cols),
     clause("%s.", schema, identifier), named(key.ref_table), name_list(key.ref_cols))
@@ -195,9 +196,11 @@ local function public(list)
   return found
 end
 
----@param definition table
----@param db string
-local function body(definition, db)
+---SHOW CREATE puts a second pair of brackets around a CHECK, which TiDB would keep as part of the expression.
+---@param entry brlua.CatalogTable
+local function body(entry)
+  local definition, db = entry.definition, entry.db
+  local check_format = entry.is_remade and "CONSTRAINT %s CHECK (%s)" or "CONSTRAINT %s CHECK ((%s))"
   local _, primary = columns.of(definition, false)
   local random = (definition.auto_random_bits or 0) > 0 and primary[1].id
   local lines = formats.map(public(definition.cols), function(column)
@@ -207,9 +210,9 @@ local function body(definition, db)
     table.insert(lines, ("  PRIMARY KEY (%s) /*T![clustered_index] CLUSTERED */"):format(identifier(primary[1].name)))
   end
   for _, index in ipairs(public(definition.index_info)) do table.insert(lines, index_line(index, definition)) end
-  for _, key in ipairs(public(definition.fk_info)) do table.insert(lines, foreign_key_line(key, db)) end
+  for _, key in ipairs(public(definition.fk_info)) do table.insert(lines, create_table.foreign_key(key, db)) end
   for _, check in ipairs(public(definition.constraint_info)) do
-    table.insert(lines, ("CONSTRAINT %s CHECK ((%s))"):format(named(check.constraint_name), check.expr_string)
+    table.insert(lines, check_format:format(named(check.constraint_name), check.expr_string)
       .. clause(" /*!80016 NOT ENFORCED */", not check.enforced))
   end
   return table.concat(lines, ",\n")
@@ -295,7 +298,7 @@ function create_table.statement(entry)
   local definition = entry.definition
   return ("CREATE %sTABLE %s (\n%s\n) ENGINE=InnoDB%s%s"):format(
     clause("GLOBAL TEMPORARY ", definition.temp_table_type), identifier(entry.name),
-    body(definition, entry.db), table_options(definition),
+    body(entry), table_options(definition),
     clause("%s", definition.partition and definition.partition.enable and definition.partition, partitioning))
 end
 

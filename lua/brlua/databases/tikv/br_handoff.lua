@@ -17,8 +17,10 @@ function br_handoff.refer(words)
   for index, word in ipairs(words) do quoted[index] = shell_quote(word) end
   errors.raise(
     "unsupported",
-    "nothing was restored: this backup goes back into a cluster with the br that came with it. "
+    "nothing was restored: %s goes back into a cluster with the br that came with it. "
       .. "With any credentials and --crypter flags added, run: br restore %s",
+    words[1] == "raw" and "this backup"
+      or ("brlua restore %s needs --tidb USER@HOST:PORT. Without that, this backup"):format(words[1]),
     table.concat(quoted, " ")
   )
 end

@@ -19,18 +19,30 @@ local ingest = {}
 ---Each worker holds up to 32 MiB and keeps one thread of every store busy, and a store has eight for this.
 ingest.workers = 8
 
+---Opens the incrementals that the options name, and passes on the warnings of all the backups.
 ---@param started brlua.Operation
----@param backups brlua.StoredBackup[]
----@param moves brlua.Move[]
----@return brlua.native.Source
-local function merge(started, backups, moves)
-  local all, parts = {}, {}
-  for index, backup in ipairs(backups) do
-    all[index] = backup:handle()
+---@param stored brlua.StoredBackup
+---@param checked table options of br.restore
+---@return brlua.StoredBackup[] oldest first
+function ingest.open_backups(started, stored, checked)
+  local backups = { stored }
+  for index, later in ipairs(checked.incremental or {}) do
+    backups[index + 1] = type(later) == "string" and started:own(source.load_checked(later, checked)) or later
+  end
+  for _, backup in ipairs(backups) do
     for _, warning in ipairs(backup:info().warnings) do
       if not warning:find(" is incremental: ", 1, true) then started.handle:warn(warning) end
     end
   end
+  return backups
+end
+
+---@param backups brlua.StoredBackup[]
+---@param moves brlua.Move[]
+---@return brlua.native.Source
+local function merge(backups, moves)
+  local all, parts = {}, {}
+  for index, backup in ipairs(backups) do all[index] = backup:handle() end
   for index, move in ipairs(moves) do parts[index] = options.join({ sources = all }, move) end
   return native.merge_backups(all[#all], parts)
 end
@@ -54,7 +66,7 @@ end
 ---@param checked table options of br.restore
 ---@return brlua.Result so far, with the totals
 function ingest.run(started, backups, moves, checked)
-  local merged <close> = merge(started, backups, moves)
+  local merged <close> = merge(backups, moves)
   local specs = {}
   for index, move in ipairs(moves) do
     local from, to = selection.bounds({ prefix = move.new_prefix })
@@ -92,11 +104,8 @@ local function open_chain(started, stored, checked)
     errors.raise("unsupported", "%s is incremental, so it has meaning only on top of its base; restore the base, "
       .. "and name this one with --incremental", stored)
   end
-  local chain = { stored }
-  for index, later in ipairs(checked.incremental or {}) do
-    chain[index + 1] = type(later) == "string" and started:own(source.load_checked(later, checked)) or later
-    check_link(chain[index], chain[index + 1])
-  end
+  local chain = ingest.open_backups(started, stored, checked)
+  for index = 2, #chain do check_link(chain[index - 1], chain[index]) end
   return chain
 end
 
@@ -107,7 +116,7 @@ end
 function ingest.restore_txn(started, stored, checked)
   if checked.salvage then errors.raise("argument", "--salvage cannot go into a cluster; salvage into a directory") end
   selection.scans(stored, checked) -- Raises for a family that the backup lacks.
-  local merged <close> = merge(started, open_chain(started, stored, checked), { { old_prefix = "", new_prefix = "" } })
+  local merged <close> = merge(open_chain(started, stored, checked), { { old_prefix = "", new_prefix = "" } })
   local readable = { handle = function() return merged end } --[[@as brlua.Source]]
   local scans = scan.transformed({ scan.new(readable, "default", selection.ranges(checked)) }, checked)
   local whole = selection.is_whole(checked) and not scan.has_steps(checked)

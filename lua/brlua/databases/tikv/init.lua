@@ -4,6 +4,7 @@ local errors = require("brlua.util.errors")
 local ingest = require("brlua.databases.tikv.ingest")
 local options = require("brlua.util.options")
 local source = require("brlua.api.source")
+local table_restore = require("brlua.api.tables.restore")
 local tables = require("brlua.databases.tikv.tables")
 local timestamp = require("brlua.databases.tikv.timestamp")
 local units = require("brlua.util.units")
@@ -150,7 +151,10 @@ end
 ---@return boolean restored
 local function restore(started, stored, checked)
   local kind = stored:info().kind
-  if kind == "txn" and checked.kind == "raw" then
+  if checked.tidb then
+    table_restore.run(started, stored, checked)
+    return true
+  elseif kind == "txn" and checked.kind == "raw" then
     errors.raise("unsupported", "%s holds transactional keys, not raw ones; use brlua restore txn", stored)
   elseif kind ~= "txn" and checked.kind == "txn" then
     errors.raise("unsupported", "%s is not a backup of transactional keys; use brlua restore %s", stored,
@@ -167,6 +171,10 @@ end
 local tikv = {
   source_schema = SOURCE,
   target_schema = TARGET,
+  tables_schema = options.join(cluster.schema, table_restore.schema, {
+    api_version = API_VERSION, checksum = options.boolean, gcttl = TARGET.gcttl, region_size = TARGET.region_size,
+    incremental = TARGET.incremental,
+  }),
   selection_schema = tables.schema,
   source_flags = {
     FLAG.kind, FLAG.tables, FLAG.case_sensitive, FLAG.backupts, FLAG.timeago, FLAG.lastbackupts, FLAG.gcttl,
