@@ -278,7 +278,8 @@ end
 ---@param scheme table
 local function partitioning(scheme)
   if scheme.type == 0 then return "" end -- ALTER TABLE is adding or removing the partitioning.
-  local kind = PARTITIONINGS[scheme.type] or refuse("its partitioning", scheme.type)
+  local kind = PARTITIONINGS[scheme.type]
+  if not kind then return refuse("its partitioning", scheme.type) end
   local lines = formats.map(scheme.definitions, function(partition) return partition_line(partition, kind) end)
   local by = ("%s (%s)"):format(kind, scheme.expr)
   if kind == "KEY" then

@@ -50,7 +50,7 @@ local function decimal(value, column)
   whole = (("0"):rep(width) .. whole):sub(#whole + 1)
   local function add(digits)
     for group in digits:gmatch("%d" .. ("%d?"):rep(8)) do
-      packed = packed .. string.pack(">I" .. (#group == 9 and 4 or (#group + 1) // 2), tonumber(group))
+      packed = packed .. string.pack(">I" .. (#group == 9 and 4 or (#group + 1) // 2), bits_of(group))
     end
   end
   add(whole:sub(1, width % 9))
@@ -99,7 +99,7 @@ local ENCODERS = {
   double = function(value) return real(tonumber(value)) end,
   -- With an exponent, a FLOAT's text is rounded.
   float = function(value)
-    return not value:find("[eE]") and real((string.unpack("f", string.pack("f", tonumber(value))))) or nil
+    return not value:find("[eE]") and real((string.unpack("f", string.pack("f", value)))) or nil
   end,
 }
 
