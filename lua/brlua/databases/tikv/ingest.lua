@@ -117,7 +117,8 @@ function ingest.restore_txn(started, stored, checked)
   if checked.salvage then errors.raise("argument", "--salvage cannot go into a cluster; salvage into a directory") end
   selection.scans(stored, checked) -- Raises for a family that the backup lacks.
   local merged <close> = merge(open_chain(started, stored, checked), { { old_prefix = "", new_prefix = "" } })
-  local readable = { handle = function() return merged end } --[[@as brlua.Source]]
+  ---@type any A scan asks its source for nothing but the handle.
+  local readable = { handle = function() return merged end }
   local scans = scan.transformed({ scan.new(readable, "default", selection.ranges(checked)) }, checked)
   local whole = selection.is_whole(checked) and not scan.has_steps(checked)
   started.handle:set_json("partial", tostring(stored:info().partial or not whole))
