@@ -69,6 +69,22 @@ describe("unflushed writes that outgrow their memory", function()
     for index = 1, #all - 1, 3 do assert.equal(all[index][2], source:get(all[index][1], "default")) end
   end)
 
+  it("keep a count from reusing the totals of the ranges that they change", function()
+    local live, repo = fixtures.path(), fixtures.path()
+    local db <close> = rocks.open(live, OPTIONS)
+    db:create_family("other")
+    db:put("flushed", "value", "other")
+    db:flush()
+    local function count()
+      return br.backup({ source = live, repo = repo, mode = "file", count = true, recheck_after = "7d" }).total_kvs
+    end
+    assert.equal(1, count())
+    db:put("spilled", "value", "other")
+    for _ = 1, 3 do write_ballast(db) end
+    assert.equal(2, count())
+    db:crash()
+  end)
+
   it("lie encrypted in a file with no name, until the source is closed", function()
     local scratch = shell.scratch()
     local policy = brlua.policy([[
