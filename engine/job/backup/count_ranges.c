@@ -1,6 +1,5 @@
 #include "job/backup/count_ranges.h"
 
-#include "base/coding.h"
 #include "base/text.h"
 #include "base/threads/loop.h"
 #include "job/tally.h"
@@ -40,9 +39,10 @@ static bool is_named_before(const void *file, const void *name) {
     return strcmp((*(const br_stored_file *const *)file)->file->name, name) < 0;
 }
 
-static void add_bytes(br_buf *out, br_slice bytes) {
-    br_put64(out, bytes.size);
-    br_buf_append(out, bytes);
+static void add_bytes(br_sha256 *sha, br_slice bytes) {
+    uint64_t size = bytes.size;
+    br_sha256_add(sha, (br_slice){(const uint8_t *)&size, sizeof size});
+    br_sha256_add(sha, bytes);
 }
 
 /* A file is known by the hash of the object that the backup holds for it. */
@@ -50,18 +50,20 @@ static br_status hash_inputs(const counting *self, counted_range *one, br_error 
     br_range_inputs inputs = {0};
     br_status status =
         self->store->listed.ops->range_inputs(self->source, one->family, one->range, &inputs, err);
-    add_bytes(&inputs.rest, one->range.from);
-    add_bytes(&inputs.rest, one->range.to);
+    br_sha256 sha = {0};
+    br_sha256_add(&sha, br_buf_slice(&inputs.rest));
+    add_bytes(&sha, one->range.from);
+    add_bytes(&sha, one->range.to);
     for (size_t i = 0; i < inputs.files.list.count; i++) {
         const char *name = inputs.files.list.items[i];
         size_t at = BR_COUNT_PRECEDING(&self->files, name, is_named_before);
         if (at < self->files.count && strcmp(self->files.items[at]->file->name, name) == 0)
-            br_buf_append(&inputs.rest, br_digest_slice(&self->files.items[at]->stored.object.sha256));
+            br_sha256_add(&sha, br_digest_slice(&self->files.items[at]->stored.object.sha256));
         else
             inputs.unknown = true;
     }
-    if (status == BR_OK) status = br_buf_check(&inputs.rest, err);
-    if (status == BR_OK) status = br_sha256_of(br_buf_slice(&inputs.rest), &one->inputs, err);
+    if (status == BR_OK) status = br_sha256_finish(&sha, &one->inputs, err);
+    br_sha256_free(&sha);
     one->inputs_known = !inputs.unknown;
     br_names_free(&inputs.files);
     br_buf_free(&inputs.rest);
@@ -104,6 +106,10 @@ static int compare_ranges(const void *left, const void *right) {
     return a->family != b->family ? BR_ORDER(a->family, b->family) : br_compare(a->range.from, b->range.from);
 }
 
+static bool overlap(const counted_range *a, const counted_range *b) {
+    return a->family == b->family && br_ranges_overlap(a->range, b->range);
+}
+
 /* Leaves in `ranges` those that have not changed, in order and with no overlap. */
 static br_status find_unchanged(counting *self, json_object *earlier, br_error *err) {
     for (size_t i = 0; i < br_json_length(earlier); i++) {
@@ -116,9 +122,9 @@ static br_status find_unchanged(counting *self, json_object *earlier, br_error *
     BR_TRY(br_loop_run(compare_inputs, self, self->ranges.count, self->store->backup->options.workers, err));
     for (size_t i = 0; i < self->ranges.count; i++) {
         const counted_range *one = &self->ranges.items[i];
-        const counted_range *last = self->reused ? &self->ranges.items[self->reused - 1] : NULL;
-        bool overlaps = last && last->family == one->family && br_ranges_overlap(last->range, one->range);
-        if (one->unchanged && !overlaps) self->ranges.items[self->reused++] = *one;
+        if (!one->unchanged) continue;
+        if (self->reused == 0 || !overlap(&self->ranges.items[self->reused - 1], one))
+            self->ranges.items[self->reused++] = *one;
     }
     self->ranges.count = self->reused;
     return BR_OK;
@@ -132,7 +138,7 @@ static br_status add_gap(counting *self, size_t family, br_range range, br_error
 static br_status find_gaps(counting *self, br_error *err) {
     size_t at = 0;
     for (size_t family = 0; family < self->source->families.count; family++) {
-        br_slice from = {0};
+        br_slice from = br_slice_of("");
         bool ended = false;
         for (; at < self->reused && self->ranges.items[at].family == family; at++) {
             br_range next = self->ranges.items[at].range;
