@@ -56,7 +56,8 @@ describe("sync", function()
     assert.same({ 0, 1, { new } }, { result.sent_backups, result.skipped_backups, repos.ids(copy:list()) })
     for _, options in ipairs({ { id = old }, { all = true } }) do
       assert.equal(1, sync(options).sent_backups)
-      copy:prune({ keep_last = 1 })
+      -- A rule would keep it if it arrived in a later second than the new one.
+      copy:prune({ remove = old })
     end
     site.repo:pin(old)
     sync()
