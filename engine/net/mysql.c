@@ -63,7 +63,7 @@ static void resume(br_mysql *self, int ready) {
 static bool set_options(MYSQL *client, const br_mysql_login *login) {
     const unsigned protocol = MYSQL_PROTOCOL_TCP, local_files = 0, seconds = CONNECT_SECONDS;
     const size_t stack_size = BR_MIB;
-    const my_bool is_secure = login->ca != NULL;
+    const my_bool is_secure = (my_bool)(login->ca != NULL);
     const char *methods = is_secure ? "mysql_native_password,caching_sha2_password,mysql_clear_password"
                                     : "mysql_native_password,caching_sha2_password";
     const struct {

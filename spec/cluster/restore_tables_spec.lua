@@ -269,7 +269,8 @@ describe("a restore of tables into a real TiDB", function()
       INSERT INTO kept VALUES (1, 1), (2, 2), (3, 3); INSERT INTO indexed SELECT * FROM kept;]])
     local base, first = back_up("-f", "linked.*")
     cluster:sql([[
-      USE linked; DELETE FROM kept WHERE id = 1; UPDATE kept SET v = 9 WHERE id = 2; ALTER TABLE indexed ADD INDEX (v);
+      USE linked; DELETE FROM kept WHERE id = 1; UPDATE kept SET v = 9 WHERE id = 2;
+      DELETE FROM indexed WHERE id = 3; ALTER TABLE indexed ADD INDEX (v);
       DROP TABLE gone; CREATE TABLE later (v INT); INSERT INTO later VALUES (5);]])
     local later, wanted = back_up("-f", "linked.*", "--lastbackupts", first.backup_ts), state("linked")
     drop("linked")

@@ -163,7 +163,7 @@ describe("a restore of a real backup's tables, into stand-ins", function()
       local planned = restore({ incremental = later, dry_run = true })
       assert.same({}, sql.log)
       local result = restore({ incremental = later })
-      assert.same(planned.plan, result.plan)
+      assert.same({ planned.plan, {} }, { result.plan, result.warnings })
       assert.same(inserted, having(result, "insert"))
       local live <close> = br.open(cluster.url, { kind = "tidb" })
       local backup <close> = br.load(sample.full)
@@ -211,6 +211,13 @@ describe("a restore of a real backup's tables, into stand-ins", function()
     expect.contains("lacks the foreign key", result.warnings[1])
     assert.same({ 0, 1 }, { #sent("FOREIGN KEY"), #sent("CONSTRAINT `monday_chk_1`") })
     expect.raises("argument", "--into names one table", restore, { tables = "shop.*", into = "tuesday" })
+  end)
+
+  it("warns of what TiDB left out of a table", function()
+    sql.intercept = function() sql.definitions[1].constraint_info = nil end
+    local warnings = restore({ tables = "shop.orders" }).warnings
+    assert.equal(1, #warnings)
+    expect.contains("set tidb_enable_check_constraint and add it: CONSTRAINT `orders_chk_1` CHECK", warnings[1])
   end)
 
   it("adds a foreign key to a live table only after the rows", function()

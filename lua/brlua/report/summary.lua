@@ -67,20 +67,20 @@ end
 
 ---A dry run shows each step of a restore of tables, and a real one their sums.
 ---@param result brlua.Result
----@return string
+---@return table[] rows
 local function table_steps(result)
   local rows, done = {}, count_in(result.plan, "action", "done")
   for index, entry in ipairs(result.plan) do
     rows[index] = { entry.action, ("%s %s%s%s"):format(entry.kind, entry.db and entry.db .. "." or "", entry.name,
       entry.reason and ", since " .. entry.reason or "") }
   end
-  return table_of(result.dry_run and rows or {
+  return result.dry_run and rows or {
     { "ingested", (result.total_kvs or 0) > 0 and amount(result) },
     { "inserted", (result.inserted_rows or 0) > 0 and units.counted(result.inserted_rows, "row") },
     { "accounts", count_in(result.plan, "kind", "accounts") > 0 and "users, roles and grants are back" },
     { "resumed", done > 0 and units.counted(done, "object") .. " that an interrupted run had finished" },
     { "next", count_in(result.plan, "kind", "table") > 0 and "ANALYZE TABLE, since no statistics are restored" },
-  }, "  ")
+  }
 end
 
 ---@param result brlua.Result
@@ -139,7 +139,7 @@ function summary.brief(result)
   local unstored = result.dry_run and " (not stored)" or ""
   if result.operation == "backup" and result.dry_run then size = unstored end
   local snapshot = result.engine == "etcd" and result.target and result.target:gsub("^%a+://", "") .. "/snapshot.db"
-  return headline .. table_of({
+  local rows = {
     { "source", result.source },
     { result.storage and "backup" or "repo", (result.storage or result.repo) .. size },
     { "to", result.operation == "sync" and result.destination },
@@ -172,7 +172,9 @@ function summary.brief(result)
     { "cipher", result.encryption and ("%s, key id %s"):format(result.encryption, result.key_id) },
     { "scope", result.partial and "part of the source" },
     { "id", result.backup_id or result.operation == "backup" and result.id },
-  }, "  ") .. (result.plan and table_steps(result) or "")
+  }
+  for _, row in ipairs(result.plan and table_steps(result) or {}) do table.insert(rows, row) end
+  return headline .. table_of(rows, "  ")
 end
 
 ---@param range { start_key: string, end_key: string }

@@ -93,7 +93,9 @@ local function create_object(self, connection, statement)
     self:create(names[1], names[2], { state = 5, is_common_handle = true })
     self.marks = {}
   else
-    local made = self:create(connection.db, names[1], self.definitions[tonumber(names[1]:match("%d+$"))])
+    local model = copy(self.definitions[tonumber(names[1]:match("%d+$"))])
+    if model.ttl_info then model.ttl_info.enable = statement:find("TTL_ENABLE='ON'") ~= nil end
+    local made = self:create(connection.db, names[1], model)
     if made.sequence then self:store(connection.db, "SID:" .. made.id, tostring(made.sequence.sequence_start - 1)) end
     set_counters(self, connection.db, made, statement)
   end

@@ -18,8 +18,8 @@ end
 
 ---@generic T
 ---@param list T[]
----@param change fun(item: T, index: integer): string
----@return string[]
+---@param change fun(item: T, index: integer): any
+---@return any[]
 function formats.map(list, change)
   local changed = {}
   for index, item in ipairs(list) do changed[index] = change(item, index) end

@@ -8,6 +8,7 @@ local ENVIRONMENT = {
   { "BRLUA_HOOKS", "The hooks file, when --hooks is not given." },
   { "BRLUA_CONFIG", "The file of jobs, when --config is not given." },
   { "LUA_PATH, LUA_CPATH", "Where require looks, after the policy's own directory." },
+  { "MYSQL_PWD", "The password for --tidb, when --tidb-password-file is not given." },
   { "TMPDIR", "Where data that outgrows memory goes, and where br.tempdir makes its directories." },
   { "https_proxy, http_proxy, no_proxy", "The proxy for alerts, br.http and remote storage." },
 }

@@ -55,7 +55,7 @@ local LOCK_SECONDS = 30
 local SETTINGS = "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', time_zone = '+00:00', autocommit = 1, "
   .. "foreign_key_checks = 0, wait_timeout = 2592000, max_execution_time = 0, tidb_opt_write_row_id = 1, "
   .. "allow_auto_random_explicit_insert = 1, tidb_skip_utf8_check = 1, tidb_skip_ascii_check = 1"
----A release that lacks one of these behaves as it is set here, or has no such tables.
+---Not every release has these, or lets every user set them. What TiDB then makes differently is found on reading back.
 local NEWER_SETTINGS = {
   "default_collation_for_utf8mb4 = 'utf8mb4_bin'", "sql_require_primary_key = 0", "tidb_enable_global_index = 1",
   "tidb_enable_auto_increment_in_generated = 1", "tidb_shard_row_id_bits = 0", "tidb_pre_split_regions = 0",
@@ -72,7 +72,7 @@ local function configure(session)
   if reply.code then session:fail(reply, reply.code == UNKNOWN_VARIABLE and "it is no TiDB" or "set up the session") end
   for _, setting in ipairs(NEWER_SETTINGS) do
     reply = session:try("SET " .. setting, true)
-    if reply.code and reply.code ~= UNKNOWN_VARIABLE then session:fail(reply, "set " .. setting) end
+    if sessions.is_cut_off(reply) then session:fail(reply, "set up the session") end
   end
 end
 
