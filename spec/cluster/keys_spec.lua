@@ -38,7 +38,9 @@ Trip.__index = Trip
 
 local function begin_trip(cluster, options, number)
   local is_raw, is_v2 = options.kind == "raw", options.api == "v2"
-  local start = (is_v2 and not is_raw and TXN_KEYSPACE or "") .. string.char(("A"):byte() + number)
+  local keyspace = is_v2 and not is_raw and TXN_KEYSPACE or ""
+  local start = keyspace .. string.char(("A"):byte() + number)
+  cluster:wipe(keyspace .. "A", start)
   local trip = setmetatable({ cluster = cluster, start = start, stop = start .. "~", range = {}, br_range = {} }, Trip)
   if is_raw then
     local function flags(prefix)
@@ -62,10 +64,6 @@ local function begin_trip(cluster, options, number)
   return trip
 end
 
-function Trip:__close()
-  self.cluster:wipe(self.start, self.stop)
-end
-
 function Trip:brlua(verb, ...)
   return brlua.results(self.cluster:words(joined({ verb, self.cluster.kind }, self.range, ...)))
 end
@@ -80,7 +78,7 @@ function Trip:assert_restores(restore)
   restore()
   assert.same(self.wanted, with_rough_expiries(self.cluster:pairs()))
   local state = self.cluster:state()
-  assert.same({}, joined(state.holds, state.rules or {}))
+  assert.same({}, joined(state.holds, state.rules))
 end
 
 function Trip:assert_brlua_restores(...)
@@ -125,19 +123,19 @@ for _, options in ipairs(CLUSTERS) do
     lazy_teardown(function() return cluster and cluster:close() end)
 
     it("backed up by brlua, are restored by brlua", function()
-      local trip <close>, storage = next_trip(), cluster:storage()
+      local trip, storage = next_trip(), cluster:storage()
       trip:brlua("backup", { "--storage", storage, "--checksum" })
       trip:assert_brlua_restores({ "--storage", storage })
     end)
 
     it("backed up by brlua into a repository, are restored by br", function()
-      local trip <close>, repo = next_trip(), cluster:storage()
+      local trip, repo = next_trip(), cluster:storage()
       trip:assert_br_restores(repo .. "/" .. trip:brlua("backup", { "--repo", repo }).id)
     end)
 
     it("backed up by br, are restored by brlua", function()
       if real.chosen and not br_backs_up then return pending("br cannot make this backup") end
-      local trip <close>, storage = next_trip(), cluster:storage()
+      local trip, storage = next_trip(), cluster:storage()
       if real.chosen then
         trip:br("backup", { "--storage", storage })
       else
@@ -149,14 +147,14 @@ for _, options in ipairs(CLUSTERS) do
     if not real.chosen then return end
 
     it("encrypted by brlua into S3, are restored by br", function()
-      local trip <close>, storage = next_trip(), s3_url()
+      local trip, storage = next_trip(), s3_url()
       trip:brlua("backup", { "--storage", storage }, CIPHER)
       trip:assert_br_restores(storage, CIPHER)
     end)
 
     if br_backs_up then
       it("encrypted by br into S3, are restored by brlua", function()
-        local trip <close>, storage = next_trip(), s3_url()
+        local trip, storage = next_trip(), s3_url()
         trip:br("backup", { "--storage", storage }, CIPHER)
         trip:assert_brlua_restores({ "--storage", storage, "--allow-unauthenticated" }, CIPHER)
       end)

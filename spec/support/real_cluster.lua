@@ -12,7 +12,7 @@ local standin = require("spec.support.cluster")
 local real = {}
 
 local LOGS = os.getenv("LOGS") or ""
-local LONGEST_LIFE, LONGEST_STEP = 7200, 600
+local LONGEST_LIFE, LONGEST_BR_RUN, LONGEST_START, LONGEST_TIDB_START = 7200, 600, 120, 300
 local STORES, CONNECTIONS, NOBODY = 3, 8, 65534
 
 -- Adding an index is otherwise a distributed task, which takes seconds. Statistics would only cost time.
@@ -82,23 +82,25 @@ local function stop(self, node)
   end
 end
 
----Waits for a condition, but no longer than every server lives.
-local function await(self, what, condition)
-  shell.wait_until(what, function()
+---Waits until `amiss` returns nothing, but no longer than every server lives.
+---@param amiss fun(): string?
+local function await(self, seconds, amiss)
+  local deadline = os.time() + seconds
+  for problem in amiss do
     for _, node in ipairs(self.nodes) do
       if node.process and not node.process:running() then
         stop(self, node)
         error(table.remove(self.problems), 0)
       end
     end
-    return condition() or os.execute("sleep 0.2") and false
-  end, LONGEST_STEP)
+    if os.time() > deadline then error(("the cluster was not ready in %d s: %s"):format(seconds, problem), 0) end
+    os.execute("sleep 0.2")
+  end
 end
 
-local function await_nodes(self, nodes)
-  for _, node in ipairs(nodes) do
-    await(self, node.name .. " to listen", function() return server.listening(node.port) end)
-  end
+local function await_port(self, node, seconds)
+  local problem = node.name .. " does not listen"
+  await(self, seconds, function() return not server.listening(node.port) and problem or nil end)
 end
 
 ---@param node { store?: integer, member?: integer }
@@ -114,8 +116,16 @@ function Cluster:revive()
   for _, node in ipairs(self.nodes) do
     if not node.process then launch(self, node) end
   end
-  await_nodes(self, self.nodes)
-  await(self, "every region to have its replicas", function() return self:ask("is_replicated") end)
+  for _, node in ipairs(self.nodes) do await_port(self, node, LONGEST_START) end
+  await(self, LONGEST_START, function() return self:ask("unreadiness") end)
+end
+
+---Writes pairs whose keys are the prefix and nine digits, from 1, and whose values are half compressible.
+---@param prefix string
+---@param count integer
+---@param value_bytes integer
+function Cluster:fill(prefix, count, value_bytes)
+  self:ask("fill", { prefix = prefix, count = count, value_bytes = value_bytes })
 end
 
 ---Starts TiDB on the stores as they are. On empty ones it creates its own tables first.
@@ -123,7 +133,7 @@ function Cluster:start_tidb()
   local node = add_node(self, "tidb-server", "tidb")
   self.tidb_port, self.tidb = node.port, "root@127.0.0.1:" .. node.port
   launch(self, node)
-  await_nodes(self, { node })
+  await_port(self, node, LONGEST_TIDB_START)
   self:sql(TIDB_SETTINGS)
 end
 
@@ -214,7 +224,7 @@ end
 ---@param words (string|number)[]
 function Cluster:br(words)
   local command, log = self:br_command(words)
-  local ran = shell.run(command, { env = programs.ENV, cwd = self.folder, timeout = LONGEST_STEP })
+  local ran = shell.run(command, { env = programs.ENV, cwd = self.folder, timeout = LONGEST_BR_RUN })
   if ran.code ~= 0 then
     error(("br %s failed:\n%s%s"):format(table.concat(words, " "), ran.stderr:sub(-3000), tail(log)), 2)
   end

@@ -11,11 +11,11 @@ import grpc
 import wire
 from coding import LOGICAL_BITS, V1, V2, comparable, earlier_end, from_comparable, within
 
-PATIENCE, CALL_TIMEOUT, PAUSE = 120, 15, 0.1
+PATIENCE, CALL_TIMEOUT, PAUSE = 60, 15, 0.1
 BATCH_KEYS = 256
 
 # The messages that only a writer needs, in the notation of wire.py.
-pb = wire.build(wire.COMMON | wire.PD | wire.KV | {
+pb = wire.build(wire.COMMON | wire.PD | wire.KV | wire.IMPORT | {
     "Located": "1 region Region, 2 leader Peer, 4 pending_peers Peer[]",
     "KeyError": "1 locked LockInfo, 2 retryable string, 3 abort string, 4 conflict Empty, 7 commit_ts_expired Empty",
     "Mutation": "1 op i32, 2 key bytes, 3 value bytes",
@@ -33,8 +33,6 @@ pb = wire.build(wire.COMMON | wire.PD | wire.KV | {
     "KvDeleteRangeReply": "1 region_error RegionError, 2 error string",
     "RawDeleteRangeRequest": "1 context Context, 2 start_key bytes, 3 end_key bytes",
     "RawDeleteRangeReply": "1 region_error RegionError, 2 error string",
-    "SplitRegionRequest": "1 context Context, 3 split_keys bytes[], 4 is_raw_kv bool",
-    "SplitRegionReply": "1 region_error RegionError",
 })
 
 CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1),
@@ -50,6 +48,7 @@ class Refused(Exception):
 
 
 TRANSIENT = NotYet, grpc.RpcError, OSError, http.client.HTTPException
+MISTAKES = grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNIMPLEMENTED
 
 
 def patiently(step):
@@ -57,8 +56,8 @@ def patiently(step):
     while True:
         try:
             return step()
-        except TRANSIENT:
-            if time.monotonic() > deadline:
+        except TRANSIENT as error:
+            if time.monotonic() > deadline or isinstance(error, grpc.RpcError) and error.code() in MISTAKES:
                 raise
         time.sleep(PAUSE)
 
@@ -138,7 +137,7 @@ class Client:
         borders = found.region.start_key, found.region.end_key
         return found, [from_comparable(border) if border and self.encodes_borders else border for border in borders]
 
-    def try_store(self, found, key, method, **fields):
+    def try_store(self, found, key, method, /, **fields):
         store = found.leader.store_id
         if store not in self.store_addresses:
             self.store_addresses[store] = self.try_pd("GetStore", store_id=store).store.address

@@ -40,15 +40,17 @@ class RealControl:
         self.now()  # A member that has just died may still be named, but only a leader gives timestamps.
         return self.client.members.index(patiently(self.client.try_leader)[0]) + 1
 
-    def is_replicated(self):
-        """Whether every region has a leader, and all its replicas up to date."""
+    def unreadiness(self):
+        """Nothing once every region has a leader, and all its replicas up to date. Until then, what is amiss."""
         try:
             regions = self.client.try_pd("ScanRegions").regions
-        except TRANSIENT:
-            return False
-        return len(regions) > 0 and all(
-            located.leader.store_id and not located.pending_peers
-            and [peer.role for peer in located.region.peers] == [VOTER] * REPLICAS for located in regions)
+        except TRANSIENT as error:
+            return str(error)
+        for located in regions:
+            roles = [peer.role for peer in located.region.peers]
+            if not located.leader.store_id or located.pending_peers or roles != [VOTER] * REPLICAS:
+                return str(located)
+        return None if regions else "PD knows no region"
 
     def put(self, pairs, cf: str = "", expiry=0, keyspace=0):
         if not self.is_raw:
@@ -60,6 +62,12 @@ class RealControl:
         self.client.send_keys("RawBatchPut", pairs, lambda batch: {
             "pairs": [pb.KvPair(key=key, value=pairs[key]) for key in batch], "cf": cf,
             "ttls": [expiry - int(time.time())] * len(batch) if expiry else []})
+
+    def fill(self, prefix, count, value_bytes):
+        for first in range(1, count + 1, BATCH_KEYS):
+            numbers = range(first, min(first + BATCH_KEYS, count + 1))
+            self.put({prefix + b"%09d" % number: random.randbytes(value_bytes // 2).hex().encode()
+                      for number in numbers})
 
     def scan(self, method, ranges, **fields):
         def take(reply):
