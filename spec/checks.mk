@@ -1,7 +1,9 @@
 # The targets that test, lint and measure brlua. docs/reliability.md lists them.
 # The parts: 1. helper programs, 2. servers, 3. specs, 4. longer runs of specs, 5. fuzzing, 6. benchmarks, 7. linters.
 
-SPECS ?= $(sort $(shell find spec -name '*_spec.lua' -not -path 'spec/servers/*' -not -path 'spec/services/*' \
+# Of spec/cluster, these need neither br nor SQL, and run on the stand-in when there is no real cluster.
+EITHER_CLUSTER_SPECS := spec/cluster/bank_spec.lua spec/cluster/keys_spec.lua
+SPECS ?= $(sort $(EITHER_CLUSTER_SPECS) $(shell find spec -name '*_spec.lua' -not -path 'spec/servers/*' -not -path 'spec/services/*' \
 	-not -path 'spec/faults/resumed/*' -not -path 'spec/cluster/*' \
 	-not -path 'spec/applications/*'))
 SERVER_SPECS ?= $(sort $(wildcard spec/servers/*_spec.lua))

@@ -161,12 +161,13 @@ for _, options in ipairs(CLUSTERS) do
     end
 
     if options.api == "v1ttl" then
-      it("have no transactions beside them: the stores take none, and brlua restores none", function()
+      it("are left alone by a restore of transactions, which such stores do not serve", function()
+        local trip = next_trip()
         local other <close> = scenes.cluster({ kind = "txn" })
         local ran = brlua.run(cluster:words({ "restore", "txn", "--storage", (other:back_up_like_br()) }))
         assert.not_equal(0, ran.code)
         assert.matches("brlua: error: .*V1TTL", ran.stderr)
-        assert.same({}, cluster:pairs())
+        assert.same(trip.wanted, with_rough_expiries(cluster:pairs()))
       end)
     end
   end)
