@@ -246,6 +246,13 @@ static int next_lines(lua_State *L) {
     return 2;
 }
 
+/* The name of a column whose JSON the lines of SQL so far did not carry exactly, or nothing. */
+static int inexact_column(lua_State *L) {
+    const br_column *column = check_reader(L)->record.inexact;
+    if (column) lua_pushstring(L, column->name);
+    return column != NULL;
+}
+
 void br_bind_rows(lua_State *L) {
     static const luaL_Reg methods[] = {{"next", next_row},
                                        {"value", row_value},
@@ -254,6 +261,7 @@ void br_bind_rows(lua_State *L) {
                                        {"line", row_line},
                                        {"next_lines", next_lines},
                                        {"next_stored_value", next_stored_value},
+                                       {"inexact_column", inexact_column},
                                        {NULL, NULL}};
     static const luaL_Reg functions[] = {{"open_rows", open_rows}, {NULL, NULL}};
     br_define_handle(L, ROWS_TYPE, methods, close_rows);

@@ -100,6 +100,7 @@
 ---@field line fun(self, format: string?): string
 ---@field next_lines fun(self, most: integer): string, integer
 ---@field next_stored_value fun(self): string?
+---@field inexact_column fun(self): string?
 
 ---@class brlua.native.Connection: brlua.native.Handle
 ---@field send fun(self, statement: string, is_harmless: boolean?) only a harmless one is sent in a dry run

@@ -82,18 +82,10 @@ describe("a restore of tables into a real TiDB", function()
         assert.equal(wanted, cluster:rows("SHOW CREATE TABLE " .. full)[1][2])
         if entry.create:find("^CREATE TABLE") then
           local rows, stored = sample.lines(entry, in_hex)
-          for index, name in ipairs(stored) do
-            local is_gbk = entry.create:find("`" .. name .. "`[^\n]* gbk")
-            cells[index] = (is_gbk and "HEX(CONVERT(%s USING utf8mb4))" or "HEX(CONCAT(%s))"):format(quoted(name))
-          end
-          -- A FLOAT is spelled in one way for a client and in another by CONCAT.
-          local float = entry.create:find("\n  `f` float") and 5
-          if float then cells[float] = "f" end
+          for index, name in ipairs(stored) do cells[index] = quoted(name) end
           for index, row in ipairs(cluster:rows(("SET time_zone = '+00:00'; SELECT %s FROM %s")
             :format(table.concat(cells, ", "), full))) do
-            for at, cell in ipairs(row) do
-              row[at] = not cell and "NULL" or at == float and text.hex(cell) or cell:lower()
-            end
+            for at, cell in ipairs(row) do row[at] = cell and text.hex(cell) or "NULL" end
             lines[index] = table.concat(row, "\t")
           end
           table.sort(lines)
@@ -259,6 +251,39 @@ describe("a restore of tables into a real TiDB", function()
     assert.equal("insert", actions(restore("full", storage)).t)
     assert.equal("2\n", cluster:sql("SELECT id FROM wide.t USE INDEX (v) WHERE v = 20"))
     assert.matches("Duplicate", select(2, cluster:sql("INSERT INTO wide.t VALUES (4, 20)", { force = true })))
+  end)
+
+  it("keeps the collation of an index on a CAST, and what RENAME and CREATE must carry", function()
+    finally(function() drop("odd") end)
+    cluster:sql([[
+      CREATE DATABASE odd; USE odd; SET collation_connection = 'utf8mb4_bin';
+      CREATE TABLE cased (doc JSON, UNIQUE KEY word ((CAST(doc ->> '$.w' AS CHAR(10)))));
+      INSERT INTO cased VALUES ('{"w": "a"}'), ('{"w": "A"}');
+      CREATE TABLE keyless (v INT) AUTO_ID_CACHE 1; INSERT INTO keyless VALUES (1), (2);
+      CREATE GLOBAL TEMPORARY TABLE passing (id INT PRIMARY KEY) ON COMMIT DELETE ROWS;]])
+    local storage, wanted = back_up("-f", "odd.*"), state("odd")
+    drop("odd")
+    local result = restore("full", storage)
+    assert.same({ "ingest", {} }, { actions(result).cased, result.warnings })
+    assert.same(wanted, state("odd"))
+    assert.equal("4\n3\n", cluster:sql([[
+      USE odd; INSERT INTO cased VALUES ('{"w": "b"}'), ('{"w": "B"}'); SELECT COUNT(*) FROM cased;
+      INSERT INTO keyless VALUES (3); SELECT COUNT(*) FROM keyless;]]))
+  end)
+
+  it("names tables of several databases under fast creation", function()
+    finally(function()
+      drop("east", "west")
+      cluster:sql("SET GLOBAL tidb_enable_fast_create_table = OFF")
+    end)
+    cluster:sql([[
+      CREATE DATABASE east; CREATE TABLE east.t (v INT); INSERT INTO east.t VALUES (1);
+      CREATE DATABASE west; CREATE TABLE west.t (v INT); INSERT INTO west.t VALUES (2);]])
+    local storage = back_up("-f", "east.*", "-f", "west.*")
+    drop("east", "west")
+    cluster:sql("SET GLOBAL tidb_enable_fast_create_table = ON")
+    restore("full", storage)
+    assert.equal("1\t2\n", cluster:sql("SELECT * FROM east.t, west.t; DROP TABLE east.t, west.t"))
   end)
 
   it("restores a chain of brlua's own backups", function()

@@ -8,6 +8,7 @@ local sample = require("spec.support.shop_sample")
 local server = require("spec.support.server")
 local standin = require("spec.support.cluster")
 local standin_sql = require("spec.support.cluster.sql")
+local typed = require("spec.support.cluster.rows")
 
 describe("the comparison of layouts", function()
   local function definition()
@@ -197,6 +198,8 @@ describe("a restore of a real backup's tables, into stand-ins", function()
     restore({})
     assert.matches("TTL_ENABLE='OFF'", sent("TTL=")[1])
     assert.same({ 1, 1 }, { #sent("^ALTER"), #sent("^ALTER .* TTL_ENABLE = 'ON'") })
+    assert.matches("`w` varchar.*AUTO_INCREMENT=30001", sent("gbk")[1])
+    assert.equal(1, #sent("^INSERT IGNORE"), "only under AUTO_ID_CACHE 1")
     assert.is_true(sent("^ALTER").place < sent("^RENAME").place)
     expect.contains("CHECK (`total` >= 0)", sent("CHECK")[1])
   end)
@@ -275,7 +278,9 @@ describe("a restore of a real backup's tables, into stand-ins", function()
         return statement:find(case[1]) and case[2]
           or statement == "SHOW WARNINGS" and { { "Warning", "1406", "Data too long for column 'state' at row 1" } }
       end
-      expect.raises("unsupported", case[3], restore, { tables = { "shop.altered", "shop.no_key", "shop.tickets" } })
+      expect.raises("unsupported", case[3], restore, {
+        tables = { "shop.altered", "shop.cache_one_nonclustered", "shop.tickets" },
+      })
       assert.same({}, sql:names())
     end)
   end
@@ -294,5 +299,115 @@ describe("a restore of a real backup's tables, into stand-ins", function()
     expect.contains("VALUES ('%','shop','reader','Y','N',", sql.log[2])
     expect.contains("VALUES ('%','reader',", sql.log[3])
     assert.is_nil(sql.log[3]:find("'root'"))
+  end)
+end)
+
+describe("a restore of tables that are spelled out here, into stand-ins", function()
+  local old, cluster, sql, asked
+
+  before_each(function()
+    old, cluster = standin.start({ kind = "tidb" }), standin.start({ kind = "tidb", version = "8.1.2" })
+    sql, asked = standin_sql.attach(cluster), {}
+  end)
+
+  after_each(function()
+    sql:__close()
+    cluster:close()
+    old:close()
+  end)
+
+  local function index(id, offset)
+    local parts = { { name = { O = "v" }, offset = offset, length = -1 } }
+    return { id = id, state = 5, idx_name = { O = "i", L = "i" }, is_global = false, idx_cols = parts }
+  end
+
+  ---Makes a table of two rows. Its index, if it has one, has an entry for each.
+  local function create(db, name, column, indexed, value)
+    local definition = { pk_is_handle = true, max_col_id = 2, index_info = indexed and { indexed } }
+    local write, id = typed.create(old, db, name, { column }, definition)
+    write({ typed.row({ nil, value }), typed.row({}) })
+    for entry = 1, indexed and 2 or 0 do
+      old:put({ ["t" .. typed.ordered(id) .. "_i" .. typed.ordered(indexed.id) .. "\3" .. typed.ordered(entry)] = "0" })
+    end
+  end
+
+  ---@param intercept? fun(statement: string): table?
+  local function restore(intercept)
+    local storage = old:back_up_like_br()
+    local backup <close> = br.load(storage)
+    sql.definitions = {}
+    for place, entry in ipairs((catalog.choose(catalog.chain(backup)[1]))) do
+      sql.definitions[place] = entry.definition
+    end
+    sql.intercept = function(statement)
+      table.insert(asked, statement)
+      return intercept and intercept(statement)
+    end
+    return br.restore({ storage = storage, target = cluster.url, tidb = "root@127.0.0.1:1" })
+  end
+
+  local function count(pattern)
+    local found = 0
+    for _, statement in ipairs(asked) do found = found + (statement:find(pattern) and 1 or 0) end
+    return found
+  end
+
+  it("costs one statement and one ingest for each of many tables", function()
+    for number = 1, 100 do create("app", "t" .. number, typed.column(2, "v", typed.INT), index(1, 1)) end
+    assert.equal(400, restore().total_kvs)
+    assert.same({ 100, 1, 0 }, { count("^CREATE TABLE `_brlua"), count("^RENAME"), count("^ALTER") })
+    assert.equal(100 + 5, #sql.log, "with the database, the RENAME and the journal's three")
+    assert.equal(count("GET_LOCK%('_brlua_%x+_%d"), count("^USE"))
+    assert.equal(100, cluster:state().calls.MultiIngest)
+  end)
+
+  it("moves an index whose id changes", function()
+    create("app", "t", typed.column(2, "v", typed.INT), index(7, 1))
+    restore()
+    local prefix = "t" .. typed.ordered(sql.tables["app.t"].id) .. "_i"
+    local keys <close> = br.open(cluster.url, { kind = "txn" })
+    local found = {}
+    for key in keys:scan_range({ prefix = prefix }) do table.insert(found, key:sub(#prefix + 1, #prefix + 8)) end
+    assert.same({ typed.ordered(1), typed.ordered(1) }, found)
+  end)
+
+  for setting, renames in pairs({ ON = 2, OFF = 1 }) do
+    it("renames database by database only under fast creation: " .. setting, function()
+      for _, db in ipairs({ "one", "two" }) do
+        for _, name in ipairs({ "a", "b" }) do create(db, name, typed.column(2, "v", typed.INT)) end
+      end
+      restore(function(statement) return statement:find("fast_create_table") and { { "", setting } } end)
+      assert.same({ renames, { "one.a", "one.b", "two.a", "two.b" } }, { count("^RENAME"), sql:names() })
+    end)
+  end
+
+  describe("with an index on a CAST", function()
+    before_each(function()
+      local hidden = { hidden = true, generated_expr_string = "cast(`id` as char(10))" }
+      create("app", "t", typed.column(2, "_V$_i_0", typed.VARCHAR, hidden), index(1, 1))
+    end)
+
+    it("makes it under the collation that it had", function()
+      assert.same({}, restore().warnings)
+      assert.matches("collation_connection = 'utf8mb4_bin';CREATE TABLE [^;]*;SET collation_connection = @usual;",
+        table.concat(asked, ";"))
+    end)
+
+    it("warns if it gets another", function()
+      local result = restore(function(statement)
+        if statement:find("^CREATE TABLE `") then sql.definitions[1].cols[2].type.Collate = "utf8mb4_general_ci" end
+      end)
+      expect.contains("now has the collation utf8mb4_general_ci, not utf8mb4_bin", result.warnings[1])
+    end)
+  end)
+
+  it("warns where inserting changes the type of a value inside JSON", function()
+    local function in_array(type, value) return "\3" .. string.pack("<I4I4BI4", 1, 13 + #value, type, 13) .. value end
+    for name, document in pairs({ bytes = in_array(13, "\15\2hi"), plain = in_array(12, "\0102020-01-02") }) do
+      create("app", name, typed.column(2, "doc", typed.JSON, { origin_default = "null" }), nil, document)
+    end
+    local result = restore()
+    assert.same({ 4, 1 }, { result.inserted_rows, #result.warnings })
+    expect.contains('column "doc" of app.bytes had dates, times or binary strings', result.warnings[1])
   end)
 end)

@@ -172,3 +172,25 @@ bool br_put_binary_json(br_buf *out, br_slice document) {
     uint8_t type = br_take8(&in);
     return put_value(out, type, &in, &budget, 0) && in.left == 0;
 }
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth was checked. */
+static bool has_sql_value(uint8_t type, br_decoder value) {
+    if (type != OBJECT && type != ARRAY) return type >= OPAQUE;
+    br_decoder in = value;
+    uint64_t count = br_take32(&in);
+    br_take32(&in);
+    br_take(&in, type == OBJECT ? count * KEY_ENTRY_SIZE : 0);
+    for (uint64_t i = 0; i < count; i++) {
+        uint8_t inner = br_take8(&in);
+        br_decoder at = value;
+        br_take(&at, br_take32(&in));
+        if (has_sql_value(inner, at)) return true;
+    }
+    return false;
+}
+
+bool br_binary_json_has_sql_value(br_slice document) {
+    br_decoder in = br_decode(document);
+    uint8_t type = br_take8(&in);
+    return has_sql_value(type, in);
+}

@@ -10,6 +10,7 @@ typedef struct {
     br_datum *datums; /* One for each column. They borrow from the pair. */
     size_t count;
     br_buf text;
+    const br_column *inexact; /* The last of which a line of SQL would load as another value; else NULL. */
 } br_record;
 
 typedef struct {

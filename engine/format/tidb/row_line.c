@@ -120,6 +120,9 @@ br_status br_put_row_line(br_buf *out, br_record *record, const br_line_layout *
     for (size_t i = 0; i < layout->count; i++) {
         br_cell cell;
         BR_TRY(br_record_cell(record, i, &cell, err));
+        if (layout->format == BR_LINE_SQL && cell.datum.type == BR_DATUM_JSON &&
+            br_binary_json_has_sql_value(cell.datum.bytes))
+            record->inexact = &record->columns[i];
         br_buf_append(out, layout->leads[i]);
         if (cell.is_null)
             br_put_text(out, formats[layout->format].null);

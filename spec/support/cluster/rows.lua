@@ -15,7 +15,7 @@ function rows.double(number) return string.pack(">i8", string.unpack(">i8", stri
 ---@param more? table `flag`, `length`, `scale`, `collation`, `members` and further members of the column
 function rows.column(id, name, type, more)
   more = more or {}
-  more.id, more.name, more.offset, more.state = id, { O = name }, id - 1, 5
+  more.id, more.name, more.offset, more.state = id, { O = name, L = name:lower() }, id - 1, 5
   local collation = more.collation or (type == rows.VARCHAR or type == rows.CHAR) and "utf8mb4_bin" or "binary"
   more.type = {
     Tp = type, Flag = more.flag or 0, Flen = more.length or 10, Decimal = more.scale or -1,
@@ -51,6 +51,7 @@ end
 
 ---`cols` follow the column `id`, which is the key unless `definition` says otherwise.
 ---@return fun(values: table) write takes rows by their keys; `false` deletes
+---@return integer id
 function rows.create(cluster, db, name, cols, definition)
   definition = definition or { pk_is_handle = true }
   definition.cols = { rows.column(1, "id", rows.INT, { flag = 3 }), table.unpack(cols) }
@@ -62,7 +63,7 @@ function rows.create(cluster, db, name, cols, definition)
       written["t" .. rows.ordered(id) .. "_r" .. (math.type(key) and rows.ordered(key) or key)] = value
     end
     cluster:put(written)
-  end
+  end, id
 end
 
 return rows

@@ -234,9 +234,12 @@ local function ttl_text(ttl)
     .. (" /*T![ttl] TTL_JOB_INTERVAL='%s' */"):format((ttl.job_interval or ""):match(".+") or "1h")
 end
 
----@param definition table
-local function table_options(definition)
-  local counts = false
+---In a table with no such column, AUTO_INCREMENT sets the counter of row ids, though SHOW CREATE leaves it out.
+---@param entry brlua.CatalogTable
+local function table_options(entry)
+  local definition = entry.definition
+  local counts = entry.is_remade and not (definition.pk_is_handle or definition.is_common_handle)
+    and definition.auto_id_cache ~= 1 and (definition.temp_table_type or 0) == 0
   for _, column in ipairs(definition.cols) do counts = counts or has(column, "auto_increment") end
   local splitting = clause("SHARD_ROW_ID_BITS=%d ", definition.ShardRowIDBits)
   local is_sharded = splitting ~= "" or (definition.auto_random_bits or 0) > 0
@@ -299,7 +302,7 @@ function create_table.statement(entry)
   local definition = entry.definition
   return ("CREATE %sTABLE %s (\n%s\n) ENGINE=InnoDB%s%s"):format(
     clause("GLOBAL TEMPORARY ", definition.temp_table_type), identifier(entry.name),
-    body(entry), table_options(definition),
+    body(entry), table_options(entry),
     clause("%s", definition.partition and definition.partition.enable and definition.partition, partitioning))
 end
 

@@ -33,8 +33,8 @@ local function is_behind(found, wanted)
   return wanted ~= nil and math.ult(found or 1, wanted)
 end
 
----No statement sets the row ids' own counter, but an INSERT moves it even if it fails or is rolled back. The other
----columns get values that draw on no counter or sequence.
+---Under AUTO_ID_CACHE 1 no statement sets the counter of row ids, but an INSERT moves it even if it fails or is rolled
+---back. The other columns get values that draw on no counter or sequence.
 ---@param session brlua.Session
 ---@param item brlua.PlannedObject
 ---@param last integer

@@ -10,6 +10,7 @@ local inserts = require("brlua.api.tables.restore.inserts")
 local json = require("brlua.util.json")
 local layout = require("brlua.api.tables.restore.layout")
 local login = require("brlua.api.tables.restore.login")
+local log = require("brlua.run.log")
 local native = require("brlua.native")
 local options = require("brlua.util.options")
 local plan = require("brlua.api.tables.restore.plan")
@@ -48,8 +49,9 @@ restore.schema = options.join(login.schema, {
   placement = options.boolean,
 })
 
----TiDB can merge the CREATE TABLEs that wait at one time, and inserts need many sessions.
-local SESSIONS = 16
+---A session may learn only half a second later that its CREATE TABLE is done, so many tables need many sessions.
+---TiDB can also merge the CREATE TABLEs that wait at one time.
+local FEW_SESSIONS, MANY_SESSIONS, MANY_TABLES = 16, 48, 100
 local LOCK_SECONDS = 30
 
 local SETTINGS = "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', time_zone = '+00:00', autocommit = 1, "
@@ -102,6 +104,29 @@ local function naming(work)
   return function(session, item) errors.within(item.db .. "." .. item.name, work, session, item) end
 end
 
+---The collation of the session that made a table's expression indexes, where their keys depend on it. SHOW CREATE
+---does not show it.
+---@param definition table
+---@return string?
+local function session_collation(definition)
+  for _, column in ipairs(definition.cols or {}) do
+    local call = column.hidden and column.type.Charset == "utf8mb4" and column.generated_expr_string or ""
+    if call:find("%f[%w_]cast%(.* as char[%d()]*%)") or call:find("%f[%w_]md5%(") then return column.type.Collate end
+  end
+end
+
+---@param session brlua.Session
+---@param item brlua.PlannedObject a table or a sequence
+local function create_staged(session, item)
+  local collation = session_collation(item.staged.definition)
+  session:use(item.db)
+  if collation then
+    session:ask("SET @usual = @@collation_connection, collation_connection = " .. create_table.literal(collation))
+  end
+  for _, statement in ipairs(item.sql) do session:run(statement) end
+  if collation then session:ask("SET collation_connection = @usual") end
+end
+
 ---@param self brlua.TableRestore
 local function create(self)
   for _, kind in ipairs({ "policy", "database" }) do
@@ -110,10 +135,13 @@ local function create(self)
       if reply.code and not ALREADY_THERE[reply.code] then session:fail(reply, "create " .. item.name) end
     end)
   end
-  self.sessions:share(pending(self, "sequence", "table"), naming(function(session, item)
-    session:ask("USE " .. formats.identifier(item.db))
+  local items = pending(self, "sequence", "table")
+  if #items >= MANY_TABLES and staging.fast_create(self.sessions[1]) == "OFF" then
+    log.info("creating %d tables one at a time; with tidb_enable_fast_create_table on, TiDB would batch them", #items)
+  end
+  self.sessions:share(items, naming(function(session, item)
     table.insert(self.staged, item.staged)
-    for _, statement in ipairs(item.sql) do session:run(statement) end
+    create_staged(session, item)
   end))
 end
 
@@ -152,6 +180,17 @@ local function warn_of_changes(self, item)
         is_check and "; set tidb_enable_check_constraint and add it" or ", or changed it", line))
     end
   end
+  local collations = {}
+  for _, column in ipairs(item.made.cols or {}) do
+    if column.hidden then collations[column.generated_expr_string] = column.type.Collate end
+  end
+  for _, column in ipairs(item.staged.definition.cols) do
+    local found = column.hidden and collations[column.generated_expr_string]
+    if found and found ~= column.type.Collate then
+      self.warn(("the index of %s.%s on %s now has the collation %s, not %s")
+        :format(item.db, item.name, column.generated_expr_string, found, column.type.Collate))
+    end
+  end
 end
 
 ---Ingests the tables whose layouts match, and inserts the rows of the rest.
@@ -172,7 +211,7 @@ local function fill(self)
     ingest.run(self.started, formats.map(self.chain, function(link) return link.source end), moves, self.checked)
     self.sessions:revive()
   end
-  self.started.handle:set_json("inserted_rows", tostring(inserts.fill(self.sessions, self.chain, inserted)))
+  self.started.handle:set_json("inserted_rows", tostring(inserts.fill(self.sessions, self.chain, inserted, self.warn)))
 end
 
 ---A replica comes after the rows, so that no TiFlash store takes part in the ingest.
@@ -223,7 +262,7 @@ end
 local function create_views(self, journal, is_alone)
   local create_view = naming(function(session, item)
     journal:note({ item })
-    session:ask("USE " .. formats.identifier(item.db))
+    session:use(item.db)
     local reply = session:try(item.sql[1])
     if not reply.code then return end
     if is_alone or not READS_WHAT_IS_MISSING[reply.code] then session:fail(reply, "create the view") end
@@ -262,7 +301,9 @@ function restore.run(started, stored, checked)
   local chosen = plan.choose(chain[#chain], checked, warn)
   started:add_trait(chosen.id)
   started.handle:set_json("partial", tostring(checked.tables ~= nil or stored:info().partial))
-  local opened <close> = sessions.open(login.of(checked), checked.dry_run and 1 or SESSIONS, function(session)
+  -- Every run of one restore has as many sessions, so that it waits for the locks of all that a killed run had.
+  local count = checked.dry_run and 1 or #chosen.objects >= MANY_TABLES and MANY_SESSIONS or FEW_SESSIONS
+  local opened <close> = sessions.open(login.of(checked), count, function(session)
     configure(session)
     if not checked.dry_run then staging.claim(session, chosen.id, checked.retry_for or LOCK_SECONDS) end
   end)

@@ -20,7 +20,8 @@ Insertion.__index = Insertion
 
 local inserts = {}
 
-local STATEMENT_BYTES = 256 * 1024
+---Once TiDB has parsed a statement, it takes many times its size in memory.
+local STATEMENT_BYTES, STATEMENTS_AT_ONCE = 256 * 1024, 16
 local DATA_TRUNCATED = 1265
 local ROW_ID = { name = "_tidb_rowid", id = 0, kind = "signed", scale = 0, members = {}, is_handle = true }
 
@@ -96,16 +97,17 @@ local function next_batch(reader)
   return table.concat(chunks), total
 end
 
----Fills staged tables, with all sessions at once.
+---Fills staged tables, with many sessions at once.
 ---@param sessions brlua.Sessions
 ---@param chain brlua.Catalog[]
 ---@param items brlua.PlannedObject[]
+---@param warn fun(warning: string)
 ---@return integer rows
-function inserts.fill(sessions, chain, items)
+function inserts.fill(sessions, chain, items, warn)
   local total = 0
   local batches = coroutine.wrap(function()
     for _, item in ipairs(items) do
-      local insertion = inserts.of(chain, item.origin, true)
+      local insertion, inexact = inserts.of(chain, item.origin, true), nil
       log.info("inserting the rows of %s, since %s", insertion.name, item.reason)
       for _, id in ipairs(catalog.row_ids(item.origin.definition)) do
         local reader <close> = insertion:open(id)
@@ -114,6 +116,11 @@ function inserts.fill(sessions, chain, items)
           coroutine.yield({ insertion = insertion, into = item.staged_sql, lines = lines, count = count })
           lines, count = next_batch(reader)
         end
+        inexact = inexact or reader:inexact_column()
+      end
+      if inexact then
+        warn(("the JSON in column %s of %s had dates, times or binary strings, which are now JSON strings; "
+          .. "br keeps their types"):format(text.quote(inexact), insertion.name))
       end
     end
     while true do coroutine.yield(nil) end
@@ -124,7 +131,7 @@ function inserts.fill(sessions, chain, items)
       errors.raise("unavailable", "TiDB took %d of %d rows of %s", taken, batch.count, batch.insertion.name)
     end
     total = total + taken
-  end)
+  end, STATEMENTS_AT_ONCE)
   return total
 end
 

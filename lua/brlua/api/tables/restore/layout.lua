@@ -196,7 +196,9 @@ function layout.foreseen(old)
   return new
 end
 
----Where each range of rows and index entries goes, for two definitions that have no difference.
+---Where each range of rows and index entries goes, for two definitions that have no difference. Each move costs the
+---stores an ingest and a checksum, so a table moves as one if its indexes keep their ids. That is safe only from a
+---single backup, since an earlier one may hold the entries of an index that was dropped.
 ---@param chain brlua.Catalog[]
 ---@param entry brlua.CatalogTable in the last backup
 ---@param new table
@@ -204,16 +206,17 @@ end
 function layout.moves(chain, entry, new)
   local old, moves, new_ids, index_ids = entry.definition, {}, catalog.row_ids(new), {}
   for _, index in ipairs(stored_indexes(new)) do index_ids[index.idx_name.L] = index.id end
+  local parts, keeps_ids = { { "_r", "_r" } }, true
+  for _, index in ipairs(stored_indexes(old)) do
+    local new_id = index_ids[index.idx_name.L]
+    table.insert(parts, { "_i" .. primary_key.ordered(index.id), "_i" .. primary_key.ordered(new_id) })
+    keeps_ids = keeps_ids and new_id == index.id
+  end
   for place, old_id in ipairs(catalog.row_ids(old)) do
     local from, to = "t" .. primary_key.ordered(old_id), "t" .. primary_key.ordered(new_ids[place])
     local sources = catalog.holders(chain, entry, old_id)
-    table.insert(moves, { old_prefix = from .. "_r", new_prefix = to .. "_r", sources = sources })
-    for _, index in ipairs(stored_indexes(old)) do
-      table.insert(moves, {
-        old_prefix = from .. "_i" .. primary_key.ordered(index.id),
-        new_prefix = to .. "_i" .. primary_key.ordered(index_ids[index.idx_name.L]),
-        sources = sources,
-      })
+    for _, part in ipairs(keeps_ids and #sources == 1 and { { "_", "_" } } or parts) do
+      table.insert(moves, { old_prefix = from .. part[1], new_prefix = to .. part[2], sources = sources })
     end
   end
   return moves

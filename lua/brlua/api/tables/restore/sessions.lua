@@ -1,5 +1,6 @@
 -- SQL sessions with one server, and work that is shared out among them.
 local errors = require("brlua.util.errors")
+local formats = require("brlua.api.tables.formats")
 local log = require("brlua.run.log")
 local native = require("brlua.native")
 
@@ -13,6 +14,7 @@ local native = require("brlua.native")
 ---@field place integer among its fellows, from 1
 ---@field package login brlua.Login
 ---@field package connection? brlua.native.Connection
+---@field package db? string the current database
 ---@field package is_working? boolean inside `share`, where it waits by yielding
 local Session = {}
 Session.__index = Session
@@ -77,11 +79,17 @@ function Session:ask(statement)
   return self:run(statement, true)
 end
 
+---@param db string
+function Session:use(db)
+  if self.db ~= db then self:ask("USE " .. formats.identifier(db)) end
+  self.db = db
+end
+
 ---@param self brlua.Session
 ---@param prepare fun(session: brlua.Session)
 local function connect(self, prepare)
   if self.connection then self.connection:close() end
-  self.connection = native.mysql_connect(self.login)
+  self.connection, self.db = native.mysql_connect(self.login), nil
   local reply = await(self)
   if reply.code then self:fail(reply, "log in as " .. self.login.user) end
   prepare(self)
@@ -119,14 +127,15 @@ end
 ---@generic T
 ---@param tasks T[]|fun(): T?
 ---@param work fun(session: brlua.Session, task: T)
-function Sessions:share(tasks, work)
+---@param most? integer how many sessions take part; all by default
+function Sessions:share(tasks, work, most)
   local taken = 0
   local next_task = type(tasks) == "function" and tasks or function()
     taken = taken + 1
     return tasks[taken]
   end
   on_each(self, function(session, has_failed)
-    while not has_failed() do
+    while session.place <= (most or #self) and not has_failed() do
       local task = next_task()
       if task == nil then return end
       work(session, task)

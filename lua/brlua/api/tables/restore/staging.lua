@@ -126,14 +126,27 @@ function staging.clear(sessions, id, live)
   return dropped
 end
 
----@param list any[]
----@return fun(): any[]?
-local function in_batches(list)
-  local taken = 0
-  return function()
-    taken = taken + AT_ONCE
-    return list[taken - AT_ONCE + 1] and table.move(list, taken - AT_ONCE + 1, math.min(taken, #list), 1, {})
+---@param session brlua.Session
+---@return "ON"|"OFF"|nil setting nil before TiDB 8.0
+function staging.fast_create(session)
+  local row = session:ask("SHOW GLOBAL VARIABLES LIKE 'tidb_enable_fast_create_table'")[1]
+  return row and row[2]
+end
+
+---@param items brlua.PlannedObject[]
+---@param by_database boolean
+---@return brlua.PlannedObject[][]
+local function in_batches(items, by_database)
+  local batches, open = {}, {}
+  for _, item in ipairs(items) do
+    local group = by_database and item.db or ""
+    if not open[group] or #open[group] == AT_ONCE then
+      open[group] = {}
+      table.insert(batches, open[group])
+    end
+    table.insert(open[group], item)
   end
+  return batches
 end
 
 ---@class brlua.Journal
@@ -191,14 +204,15 @@ function Journal:note(items)
 end
 
 ---Gives whole tables and sequences their names. TiDB checks that the names of a RENAME of several tables are free
----before it queues the job and not after, so restores take turns.
+---before it queues the job and not after, so restores take turns. With fast creation on, TiDB 8.1 keeps an index of
+---names, in which a RENAME files all its tables under the last one's database.
 ---@param items brlua.PlannedObject[]
 function Journal:publish(items)
   if not items[1] then return end
   if not lock(self.session, RENAMING_LOCK, RENAMING_WAIT) then
     errors.raise("locked", "another restore is still renaming its tables; try again later")
   end
-  for batch in in_batches(items) do
+  for _, batch in ipairs(in_batches(items, staging.fast_create(self.session) == "ON")) do
     self:note(batch)
     self.session:run("RENAME TABLE\n" .. table.concat(formats.map(batch, function(item)
       return item.staged_sql .. " TO " .. staging.qualified(item.db, item.name)
