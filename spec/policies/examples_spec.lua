@@ -48,7 +48,7 @@ end
 ---Runs the brlua command of a unit or a crontab, with scratch places for those of a real machine.
 local function run_scheduled(line, env)
   local root = fixtures.path()
-  line = line:gsub("/usr/local/bin/brlua", shell.quote(brlua.path)):gsub("/var/lib/shop/db", database)
+  line = line:gsub("^brlua", shell.quote(brlua.path)):gsub("/var/lib/shop/db", database)
   shell.output({ "env", "-i", "PATH=/usr/bin:/bin", env[1], env[2], "sh", "-c", (line:gsub("/backups/shop", root)) })
   return root
 end
@@ -169,7 +169,7 @@ local CHECKS = {
   ["brlua-follow.service"] = function(path)
     local scene <close> = following.scene()
     local line = shell.read_file(path):gsub("\\\n", ""):match("ExecStart=([^\n]+)")
-    line = line:gsub("/usr/local/bin/brlua", shell.quote(brlua.path)):gsub("/var/lib/shop/db", database)
+    line = line:gsub("^brlua", shell.quote(brlua.path)):gsub("/var/lib/shop/db", database)
     local box = receiver.box("slack")
     scene.follower = shell.spawn({ "sh", "-c", "exec " .. line:gsub("/backups/shop", scene.url) },
       { env = { BRLUA_SLACK_URL = box.url } })
@@ -225,7 +225,7 @@ local CHECKS = {
   ["brlua-shop.timer"] = function(path)
     if not shell.exists("/usr/bin/systemd-analyze") then return pending("systemd is not installed") end
     local folder, service = shell.scratch(), shell.read_file("examples/brlua-shop.service")
-    shell.write_file(folder .. "/brlua-shop.service", (service:gsub("/usr/local/bin/brlua", brlua.path)))
+    shell.write_file(folder .. "/brlua-shop.service", (service:gsub("ExecStart=brlua", "ExecStart=" .. brlua.path)))
     shell.write_file(folder .. "/brlua-shop.timer", shell.read_file(path))
     local checked = shell.run({ "systemd-analyze", "verify", "./brlua-shop.timer", "./brlua-shop.service" },
       { cwd = folder })
