@@ -1,4 +1,4 @@
-/* A lock on a directory of a bucket. docs/storage.md describes its objects and why it is safe. */
+/* A lock on a directory of a bucket. docs/storage-format.md describes its objects and why it is safe. */
 #pragma once
 
 #include "storage/cloud/client/cloud.h"
