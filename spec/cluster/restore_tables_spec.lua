@@ -215,7 +215,8 @@ describe("a restore of tables into a real TiDB", function()
         os.execute(("sleep %.3f"):format(seconds * (round - math.random()) / KILLS))
         process:stop("KILL")
         shell.wait_until("TiDB to end the statements", function()
-          return cluster:sql("SELECT COUNT(*) FROM mysql.tidb_ddl_job") == "0\n"
+          return cluster:sql("SELECT COUNT(*) FROM information_schema.processlist WHERE id <> CONNECTION_ID(); "
+            .. "SELECT COUNT(*) FROM mysql.tidb_ddl_job") == "0\n0\n"
         end)
         local visible, is_unfinished = {}, false
         for _, name in ipairs(names("own")) do
