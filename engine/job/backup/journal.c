@@ -189,6 +189,7 @@ static br_status resume(resuming *self, unsigned workers, br_result *result, br_
         return br_fail(err, BR_LOCKED, "another run has just finished or removed %s; try again",
                        writer->storage->url);
     br_result_set(result, "id", br_json_string(writer->id.text));
+    br_result_set(result, "resumed_by", br_json_string(result->id.text));
     br_result_set(result, "resumed_at",
                   json_object_get(json_object_object_get(result->record, "started_at")));
     br_result_set(result, "started_at", br_json_string(br_json_get_string(journal->header, "started_at")));

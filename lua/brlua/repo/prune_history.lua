@@ -35,11 +35,12 @@ end
 ---@return string[] names newest first
 local function older_runs(files, count, backups)
   local has_backup, older, seen = {}, {}, 0
-  for _, backup in ipairs(backups) do has_backup[backup.id] = true end
+  for _, backup in ipairs(backups) do has_backup[side.finishing_run(backup)] = true end
   for index = #files, 1, -1 do
     local id = files[index]:match("^(" .. ID .. ")%.jsonl$")
     seen = seen + (id and 1 or 0)
-    if id and seen > count and not has_backup[id] then table.insert(older, side.run_name(id)) end
+    local name = id and side.run_name(id)
+    if name and seen > count and not has_backup[name] then table.insert(older, name) end
   end
   return older
 end

@@ -67,6 +67,14 @@ function side.run_name(id)
   return "runs/" .. id .. ".jsonl"
 end
 
+---The record of the run that finished a backup. For a continued backup, the record under its own id is that of the
+---interrupted run.
+---@param backup brlua.ListedBackup
+---@return string name
+function side.finishing_run(backup)
+  return side.run_name((backup.resumed_by or ""):match("^%d+T%d+Z%-%x+$") or backup.id)
+end
+
 ---A line of JSON as a stored record: followed by a line with its SHA-256.
 ---@param line string
 ---@return string

@@ -149,6 +149,7 @@ local MEMBERS = {
   written_bytes = member(count), ---@type integer?
   resumed_bytes = member(count), ---@type integer?
   resumed_at = member(text), ---@type string?
+  resumed_by = member(text), ---@type string?
   reused_bytes = member(count), ---@type integer?
   kept_in = member(text), ---@type string?
   bytes_per_second = member(count, "discarded"), ---@type integer?

@@ -75,7 +75,7 @@ function sync_changes.have_diverged(from, listed, to, had, series)
   local function is_known(holder, knower)
     for _, backup in ipairs(holder.backups) do
       if backup.stretch and backup.series == series then
-        return knower.by_id[backup.id] or knower.objects[side.run_name(backup.id)]
+        return knower.by_id[backup.id] or knower.objects[side.finishing_run(backup)]
       end
     end
     return true

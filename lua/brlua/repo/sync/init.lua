@@ -1,7 +1,8 @@
 -- The operation that sends another repository what it lacks.
 --
--- A backup's run record is sent only once the backup is there, and no prune removes a record that came so. A
--- destination that has the record but not the backup has thus pruned that backup, and is not sent it again.
+-- The record of the run that finished a backup is sent only once the backup is there, and no prune removes a record
+-- that came so. A destination that has the record but not the backup has thus pruned that backup, and is not sent it
+-- again.
 --
 -- Records of checks are not sent: they say what was read back from the source's storage, not the destination's.
 local dry_run = require("brlua.run.dry_run")
@@ -110,7 +111,7 @@ local function send_backups(self, chosen)
   for _, backup in ipairs(chosen) do
     local id, is_older = backup.id, backup.time < (newest[backup.series or ""] or -math.huge)
     -- Prune keeps a series' newest backup. If that is gone too, something else removed them.
-    local was_pruned = is_older and to.objects[side.run_name(id)]
+    local was_pruned = is_older and to.objects[side.finishing_run(backup)]
     if to.objects[id .. "/backupmeta"] then
       -- A hold arrives before the backup that placed it, which would let a prune remove the held one.
       sync_backup.send_holds(from, to, id)
@@ -137,10 +138,12 @@ local function send_runs(self, listed)
     local id = prune_history.pruned_up_to(name)
     if id and id > pruned_up_to then pruned_up_to = id end
   end
+  local finished = {}
+  for _, backup in ipairs(from.backups) do finished[side.finishing_run(backup)] = backup end
   for _, file in ipairs(text.sorted_keys(listed)) do
-    local id = file:match("^(%d+T%d+Z%-%x+)%.jsonl$")
-    local waits = id and from.by_id[id] and not to.objects[id .. "/backupmeta"]
-    local is_wanted = id and (id > pruned_up_to or from.by_id[id])
+    local id, backup = file:match("^(%d+T%d+Z%-%x+)%.jsonl$"), finished["runs/" .. file]
+    local waits = backup and not to.objects[backup.id .. "/backupmeta"]
+    local is_wanted = id and (id > pruned_up_to or backup)
     if is_wanted and not waits and not to.objects["runs/" .. file] then table.insert(names, "runs/" .. file) end
   end
   for first = 1, #names, RUNS_AT_ONCE do
@@ -155,7 +158,7 @@ local function send_runs(self, listed)
   end
   -- A run that was killed just after its commit left no record of its own.
   for _, backup in ipairs(from.backups) do
-    local name = side.run_name(backup.id)
+    local name = side.finishing_run(backup)
     if to.objects[backup.id .. "/backupmeta"] and not to.objects[name] then
       local record = side.parse_record(from:get(side.own_name(backup.id, "record.jsonl")))
       if record then to:ensure({ [name] = side.as_record(json.encode(record.result)) }) end
