@@ -45,7 +45,8 @@ static void add_bytes(br_sha256 *sha, br_slice bytes) {
     br_sha256_add(sha, bytes);
 }
 
-/* A file is known by the hash of the object that the backup holds for it. */
+/* A file is known by the hash of the object that the backup holds for it. The totals that come from a
+ * stand-in for a damaged file are not kept, so that the next count meets the damage and reports it again. */
 static br_status hash_inputs(const counting *self, counted_range *one, br_error *err) {
     br_range_inputs inputs = {0};
     br_status status =
@@ -57,8 +58,9 @@ static br_status hash_inputs(const counting *self, counted_range *one, br_error 
     for (size_t i = 0; i < inputs.files.list.count; i++) {
         const char *name = inputs.files.list.items[i];
         size_t at = BR_COUNT_PRECEDING(&self->files, name, is_named_before);
-        if (at < self->files.count && strcmp(self->files.items[at]->file->name, name) == 0)
-            br_sha256_add(&sha, br_digest_slice(&self->files.items[at]->stored.object.sha256));
+        const br_stored_file *found = at < self->files.count ? self->files.items[at] : NULL;
+        if (found && strcmp(found->file->name, name) == 0 && found->verdict != BR_FILE_REPLACED)
+            br_sha256_add(&sha, br_digest_slice(&found->stored.object.sha256));
         else
             inputs.unknown = true;
     }
