@@ -18,6 +18,7 @@ static br_status add_object(br_storage *shared, const br_listing *listing, const
             br_json_string(
                 br_name("%" PRId64 ".%09" PRIu32, listed->modified, listed->modified_nanoseconds).text),
             &failed);
+    if (listed && listed->inode) br_json_set(entry, "inode", br_json_decimal(listed->inode), &failed);
     return failed ? br_fail_memory(err) : BR_OK;
 }
 

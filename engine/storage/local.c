@@ -213,8 +213,11 @@ static br_status walk(const br_storage *storage, br_depth depth, bool unfinished
         } else if (kind != FTS_D && kind != FTS_DP && is_unfinished(entry->fts_name) == unfinished &&
                    strcmp(entry->fts_name, BR_LOCAL_LOCK_NAME) != 0) {
             const struct stat *info = entry->fts_statp;
-            br_object object = {entry->fts_path + strlen(root.text) + 1, (uint64_t)info->st_size,
-                                info->st_mtime, (uint32_t)info->st_mtim.tv_nsec,
+            br_object object = {entry->fts_path + strlen(root.text) + 1,
+                                (uint64_t)info->st_size,
+                                info->st_mtime,
+                                (uint32_t)info->st_mtim.tv_nsec,
+                                info->st_ino,
                                 .link = S_ISLNK(info->st_mode)};
             status = br_listing_add(out, object, err);
         }

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t size;
     int64_t modified;              /* In Unix seconds, by the storage's clock. */
     uint32_t modified_nanoseconds; /* Within that second, where the storage tells. */
+    uint64_t inode;                /* On a disk; otherwise 0. */
     bool archived; /* In a class that cannot be read at once, such as S3's GLACIER. Reading is BR_ARCHIVED. */
     bool tiered;   /* In a class that may archive it unseen, so that only `inspect` can tell. */
     bool link;     /* A symbolic link. */

@@ -138,6 +138,29 @@ describe("verify with recheck_after", function()
     assert.equal(1, tables_read(site, verify(site, CRYPTER)))
   end)
 
+  it("trusts no check in a copy of the repository, though the files have kept their times", function()
+    local site <close> = site_of(2)
+    local copy = fixtures.path()
+    site:backup()
+    verify(site)
+    shell.output({ "cp", "--archive", site.path, copy })
+    rot(fixtures.tables(copy .. "/shared")[1])
+    expect.raises("damaged", "is damaged", br.verify, { repo = copy, recheck_after = "7d" })
+  end)
+
+  it("reads everything if it cannot read the last record of checks, and then has a new one", function()
+    local site <close> = repos.site()
+    site:backup()
+    verify(site)
+    shell.output({ "chmod", "0", site.path .. "/checks/" .. shell.list(site.path .. "/checks")[1] })
+    local argv = { brlua.path, "--json", "verify", "--repo", site.path, "--recheck-after", "7d" }
+    if shell.output({ "id", "-u" }) == "0\n" then
+      argv = { "setpriv", "--bounding-set=-dac_override,-dac_read_search", table.unpack(argv) }
+    end
+    assert.equal(1, tables_read(site, br.json.decode(shell.output(argv))))
+    assert.equal(0, tables_read(site, br.json.decode(shell.output(argv))))
+  end)
+
   it("has records that sync leaves behind, repair checks, and prune clears", function()
     local site <close> = repos.site()
     local folder, copy = site.path .. "/checks/", fixtures.path()
@@ -254,7 +277,8 @@ describe("a count with recheck_after", function()
     assert.is_true(total >= KEYS + 100)
     rot(fixtures.tables(site.dir)[2])
     on_day(14)
-    expect.contains("the database needs repair", count(site).warnings[1])
+    -- Each backup warns, for as long as the damage is there.
+    for _ = 1, 2 do expect.contains("the database needs repair", count(site).warnings[1]) end
   end)
 
   it("reuses nothing from a damaged backup, or with a policy's merge function", function()

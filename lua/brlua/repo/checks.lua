@@ -1,8 +1,10 @@
 -- The records of checks: when each shared file of a series was last read back from this repository.
 --
--- A record only ever saves reading. So one that is lost, damaged or forged is ignored, and the files are read.
+-- A record only ever saves reading. So one that is lost, unreadable, damaged or forged is ignored, and the files are
+-- read.
 local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")
+local log = require("brlua.run.log")
 local native = require("brlua.native")
 local recheck = require("brlua.repo.recheck")
 local shape = require("brlua.util.shape")
@@ -61,6 +63,16 @@ local function mac_of(handle, content)
 end
 
 ---@param handle brlua.native.Repository
+---@param name string
+---@return table? stored
+local function read_record(handle, name)
+  local succeeded, outcome = pcall(handle.read, handle, { name })
+  if succeeded then return side.parse_record(outcome[name]) end
+  if native.cancellation() or errors.from(outcome).kind == "memory" then error(outcome, 0) end
+  log.info("all files are read, since the last record of checks cannot be: %s", errors.from(outcome).message)
+end
+
+---@param handle brlua.native.Repository
 ---@param series string
 ---@return table? record
 ---@return string next_name
@@ -68,7 +80,7 @@ local function read_last(handle, series)
   local tag = text.hex(handle:digest("checks name", series)):sub(1, 16)
   local name = list(handle)[tag]
   local serial = name and tonumber((select(2, checks.parse_name(name)))) or 0
-  local stored = name and side.parse_record(handle:read({ name })[name])
+  local stored = name and read_record(handle, name)
   local content = content_of(stored)
   local is_trusted = stored and content and stored.mac == mac_of(handle, stored.checks)
   return is_trusted and content or nil, ("%s/%s-%012d.jsonl"):format(FOLDER, tag, serial + 1)
@@ -96,8 +108,10 @@ function checks.plan(handle, stored, limit)
   local known, items, in_full = last and last.objects or {}, {}, limit == 0
   for _, object in ipairs(objects) do
     local check = known[object.name]
-    -- An object that was written since its check, as by a repair or a move to another disk, is read again.
-    if check and check.sha256 == object.sha256 and check.modified == object.modified then
+    -- An object that was written since its check, as by a repair, is read again. So is a copy of it, which tools such
+    -- as rsync give the original's time and put beside the original's records.
+    if check and check.sha256 == object.sha256 and check.modified == object.modified
+      and check.inode == object.inode then
       object.at, items[#items + 1] = check.at, object
     end
     in_full = in_full or not object.modified
@@ -110,7 +124,8 @@ function checks.plan(handle, stored, limit)
       plan.oldest_at = math.min(plan.oldest_at, object.at)
     elseif object.modified then
       plan.record = plan.record or { pace = pace, objects = checks_since(known, now - limit) }
-      plan.record.objects[object.name] = { at = now, modified = object.modified, sha256 = object.sha256 }
+      plan.record.objects[object.name] =
+        { at = now, modified = object.modified, inode = object.inode, sha256 = object.sha256 }
     end
   end
   return plan
