@@ -99,7 +99,7 @@ static int write_backup(lua_State *L) {
     return status == BR_OK ? push_written_files(L, files) : br_raise(L, &err);
 }
 
-/* backup:copy_files(options) gives the ranges of its count, if the options have an `earlier_count`. */
+/* backup:copy_files(options) gives its count, if the options have an `earlier_count`. */
 static int copy_files(lua_State *L) {
     br_backup *backup = br_check_handle(L, 1, BACKUP_TYPE);
     static const char *const counts[] = {
@@ -114,6 +114,7 @@ static int copy_files(lua_State *L) {
     br_error err;
     if (earlier && br_json_parse(earlier, parsed, &err) != BR_OK) return br_raise(L, &err);
     ranges.earlier = json_object_object_get(*parsed, "ranges");
+    ranges.earlier_files = json_object_object_get(*parsed, "files");
     if (br_backup_copy_files(backup, &options, &err) != BR_OK) return br_raise(L, &err);
     return *ranges.found ? br_push_json(L, *ranges.found) : 0;
 }

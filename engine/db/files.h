@@ -22,6 +22,7 @@ typedef struct {
     /* Letters, digits and "-". Two files with one identity have the same bytes, whichever databases they are
      * of. NULL where only the content can tell. */
     const char *identity;
+    const char *stamp;   /* Of an immutable file with no identity, from before it is read; or NULL. */
     uint64_t sound_size; /* The size that it should have. */
     bool suspect;        /* Listing it has already shown damage. */
 } br_source_file;

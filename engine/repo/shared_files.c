@@ -133,21 +133,25 @@ static br_status try_object(const br_shared_files *files, const br_object *liste
     return BR_OK;
 }
 
-br_status br_shared_file_find(const br_shared_files *files, const char *identity, br_file *file,
-                              uint64_t size, br_shared_file *out, bool *found, br_error *err) {
+br_status br_shared_file_find_tagged(const br_shared_files *files, const char *tag, uint64_t size,
+                                     br_shared_file *out, bool *found, br_error *err) {
     const br_listing *listing = &files->listing;
     *out = (br_shared_file){.object = {.name = out->name.text, .shared = true}};
     *found = false;
-    hex_digest tag;
-    BR_TRY(
-        tag_of(&files->repository->access.key, br_slice_of(identity ? identity : ""), file, size, &tag, err));
-    memcpy(out->tag, tag.text, sizeof out->tag);
-    for (size_t i = BR_COUNT_PRECEDING(&listing->list, tag.text, is_named_before);
-         !*found && i < listing->list.count &&
-         br_starts_with(br_slice_of(listing->list.items[i].name), tag.text);
+    memcpy(out->tag, tag, sizeof out->tag);
+    for (size_t i = BR_COUNT_PRECEDING(&listing->list, tag, is_named_before);
+         !*found && i < listing->list.count && br_starts_with(br_slice_of(listing->list.items[i].name), tag);
          i++)
         BR_TRY(try_object(files, &listing->list.items[i], size, out, found, err));
     return BR_OK;
+}
+
+br_status br_shared_file_find(const br_shared_files *files, const char *identity, br_file *file,
+                              uint64_t size, br_shared_file *out, bool *found, br_error *err) {
+    hex_digest tag;
+    BR_TRY(
+        tag_of(&files->repository->access.key, br_slice_of(identity ? identity : ""), file, size, &tag, err));
+    return br_shared_file_find_tagged(files, tag.text, size, out, found, err);
 }
 
 br_status br_shared_file_find_named(const br_shared_files *files, const char *name, uint64_t size,

@@ -29,6 +29,9 @@ BR_MUST_USE br_status br_shared_files_open(br_shared_files *files, br_repository
  * be damaged. With no `identity`, the file is known by its contents. */
 BR_MUST_USE br_status br_shared_file_find(const br_shared_files *files, const char *identity, br_file *file,
                                           uint64_t size, br_shared_file *out, bool *found, br_error *err);
+/* The same for a file whose tag, of BR_TAG_LENGTH characters, is known already. */
+BR_MUST_USE br_status br_shared_file_find_tagged(const br_shared_files *files, const char *tag, uint64_t size,
+                                                 br_shared_file *out, bool *found, br_error *err);
 /* Gives in turn such objects of every file of that name. `*place` starts at 0. */
 BR_MUST_USE br_status br_shared_file_find_named(const br_shared_files *files, const char *name, uint64_t size,
                                                 size_t *place, br_shared_file *out, bool *found,

@@ -121,7 +121,7 @@
 
 ---@class brlua.native.Backup: brlua.native.Handle
 ---@field write fun(self, scans: brlua.ScanSpec[], describe: boolean): table[]
----@field copy_files fun(self, options: table): table[]?
+---@field copy_files fun(self, options: table): { ranges: table[], files: table }?
 ---@field attach fun(self, name: string, bytes: string)
 ---@field commit fun(self)
 

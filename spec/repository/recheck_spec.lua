@@ -281,6 +281,56 @@ describe("a count with recheck_after", function()
     for _ = 1, 2 do expect.contains("the database needs repair", count(site).warnings[1]) end
   end)
 
+  describe("of a database with blob files", function()
+    local site, blob
+    before_each(function()
+      site = large_site("enable_blob_files=true")
+      blob = shell.output({ "find", site.dir, "-name", "*.blob", "-size", "+1M" }):match("[^\n]+")
+      on_day(0)
+      count(site)
+    end)
+    after_each(function() site:__close() end)
+
+    ---How many times over a count reads the large blob file, by all that the process reads meanwhile.
+    local function readings()
+      local function read_so_far() return tonumber(shell.read_file("/proc/self/io"):match("rchar: (%d+)")) end
+      local before = read_so_far()
+      count(site)
+      return (read_so_far() - before) // lfs.attributes(blob, "size")
+    end
+
+    it("reads none that is untouched, until it is due", function()
+      assert.same({ 0, 0 }, { readings(), readings() })
+      shell.output({ "touch", "--reference", blob, blob })
+      assert.same({ 1, 0 }, { readings(), readings() })
+      on_day(7)
+      assert.same({ 2, 0 }, { readings(), readings() })
+      assert.same(rocks.dump(site.dir), repos.restored(site.repo, count(site).id))
+    end)
+
+    it("sends one again that the repository has lost", function()
+      os.remove(shell.output({ "find", site.path, "-name", "*.blob", "-size", "+1M" }):match("[^\n]+"))
+      br.verify({ repo = site.path, id = count(site).id })
+    end)
+
+    it("reports one that is damaged on every night", function()
+      rot(blob)
+      for _ = 1, 2 do expect.contains("the database needs repair", count(site).warnings[1]) end
+    end)
+
+    it("counts again if another database's has taken the place of one, with its size and time", function()
+      local other <close> = repos.site(nil, "compression=kNoCompression;enable_blob_files=true")
+      other.db:write(function(batch)
+        for number = 1, KEYS do batch:put(key(number + KEYS), key(number):rep(250)) end
+      end)
+      other.db:flush()
+      local foreign = other.dir .. blob:match("/[^/]*$")
+      shell.output({ "touch", "--reference", blob, foreign })
+      shell.output({ "cp", "--preserve=timestamps", foreign, blob })
+      expect.raises("corrupt", "cannot read the keys", count, site)
+    end)
+  end)
+
   it("reuses nothing from a damaged backup, or with a policy's merge function", function()
     local site <close> = repos.site()
     local first = count(site)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,6 +64,16 @@ br_status br_file_measure(br_file *file, br_error *err) {
 
 bool br_file_is_at(br_file *file, int directory, const char *name) {
     return br_same_file(((disk_file *)file)->fd, "", directory, name);
+}
+
+br_file_stamp br_stamp_of(const br_file *file) {
+    br_file_stamp stamp = {0};
+    struct stat info;
+    if (file->ops->read != disk_read || fstat(((const disk_file *)file)->fd, &info) != 0) return stamp;
+    snprintf(stamp.text, sizeof stamp.text, "%ju %jd.%09ld %jd.%09ld", (uintmax_t)info.st_ino,
+             (intmax_t)info.st_mtim.tv_sec, info.st_mtim.tv_nsec, (intmax_t)info.st_ctim.tv_sec,
+             info.st_ctim.tv_nsec);
+    return stamp;
 }
 
 br_status br_file_open_at(int directory, const char *name, br_file **out, br_error *err) {

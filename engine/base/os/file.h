@@ -25,6 +25,12 @@ BR_MUST_USE br_status br_file_open_at(int directory, const char *name, br_file *
 BR_MUST_USE br_status br_file_measure(br_file *file, br_error *err);
 /* Whether a name still leads to the file. Only for a file from br_file_open_at. */
 bool br_file_is_at(br_file *file, int directory, const char *name);
+/* Text that differs once the file is written or replaced. It has the inode's time of change, which no tool
+ * can set back. It is empty if the file is not on a disk, or cannot be examined. */
+typedef struct {
+    char text[128];
+} br_file_stamp;
+br_file_stamp br_stamp_of(const br_file *file);
 /* A file in memory. It takes over `bytes` whatever the outcome, and fails if an append to them had failed. */
 BR_MUST_USE br_status br_file_of_bytes(br_buf *bytes, br_file **out, br_error *err);
 /* Reads all of a file into memory, and gives a file over that copy. */

@@ -14,6 +14,8 @@ typedef struct {
 static br_status add(br_source_files *out, const char *name, br_source_file file, br_error *err) {
     file.name = br_arena_text(&out->strings, br_slice_of(name));
     if (file.identity) file.identity = br_arena_text(&out->strings, br_slice_of(file.identity));
+    br_file_stamp stamp = file.immutable && !file.identity ? br_stamp_of(file.file) : (br_file_stamp){0};
+    if (*stamp.text) file.stamp = br_arena_text(&out->strings, br_slice_of(stamp.text));
     if (!file.immutable) file.sound_size = file.file->size;
     return BR_PUSH(&out->list, file) ? br_arena_check(&out->strings, err) : br_fail_memory(err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/threads/loop.h"
+#include "job/backup/known_files.h"
 #include "job/tally.h"
 #include "job/transfer.h"
 
@@ -58,9 +59,9 @@ static br_status hash_inputs(const counting *self, counted_range *one, br_error 
     for (size_t i = 0; i < inputs.files.list.count; i++) {
         const char *name = inputs.files.list.items[i];
         size_t at = BR_COUNT_PRECEDING(&self->files, name, is_named_before);
-        const br_stored_file *found = at < self->files.count ? self->files.items[at] : NULL;
-        if (found && strcmp(found->file->name, name) == 0 && found->verdict != BR_FILE_REPLACED)
-            br_sha256_add(&sha, br_digest_slice(&found->stored.object.sha256));
+        if (at < self->files.count && strcmp(self->files.items[at]->file->name, name) == 0 &&
+            self->files.items[at]->verdict != BR_FILE_REPLACED)
+            br_sha256_add(&sha, br_digest_slice(&self->files.items[at]->stored.object.sha256));
         else
             inputs.unknown = true;
     }
@@ -191,10 +192,13 @@ static json_object *record_of(const counting *self, const counted_range *one) {
     return br_json_unless(failed, record);
 }
 
-static br_status add_up(counting *self, json_object **found, br_totals *totals, br_error *err) {
+static br_status add_up(counting *self, const br_stored_file *files, json_object **found, br_totals *totals,
+                        br_error *err) {
     BR_SORT(&self->ranges, compare_ranges);
-    json_object *records = json_object_new_array();
+    json_object *whole = json_object_new_object();
     bool failed = false;
+    json_object *records = br_json_set(whole, "ranges", json_object_new_array(), &failed);
+    br_json_set(whole, "files", br_known_files_json(self->store, files), &failed);
     uint64_t opaque = 0, counted = 0;
     for (size_t i = 0; i < self->ranges.count; i++) {
         const counted_range *one = &self->ranges.items[i];
@@ -206,7 +210,7 @@ static br_status add_up(counting *self, json_object **found, br_totals *totals, 
     br_result *result = self->store->backup->result;
     br_result_set_count(result, "counted_kvs", counted);
     if (opaque) br_result_set_count(result, "opaque_kvs", opaque);
-    *found = br_json_unless(failed, records);
+    *found = br_json_unless(failed, whole);
     return *found ? BR_OK : br_fail_memory(err);
 }
 
@@ -215,10 +219,11 @@ static br_status count(counting *self, const br_stored_file *files, br_range_cou
     for (size_t i = 0; i < self->store->listed.list.count; i++)
         if (!BR_PUSH(&self->files, &files[i])) return br_fail_memory(err);
     BR_SORT(&self->files, compare_files);
-    BR_TRY(find_unchanged(self, counts->earlier, err));
+    /* The inputs of a range do not name its blob files. */
+    if (!br_has_rewritten_file(self->store, files)) BR_TRY(find_unchanged(self, counts->earlier, err));
     BR_TRY(find_gaps(self, err));
     BR_TRY(count_gaps(self, err));
-    return add_up(self, counts->found, totals, err);
+    return add_up(self, files, counts->found, totals, err);
 }
 
 br_status br_count_ranges(const br_file_store *store, const br_stored_file *files, br_source *source,

@@ -192,7 +192,9 @@ br_status br_backup_take_files(br_backup *backup, const br_copy_options *options
     backup->copied = true;
     const char *engine = backup->source->engine;
     if (engine) br_result_set(backup->result, "engine", br_json_string(engine));
-    copying self = {.store = {.backup = backup, .will_count = options->count != BR_COUNT_NEVER},
+    copying self = {.store = {.backup = backup,
+                              .will_count = options->count != BR_COUNT_NEVER,
+                              .known = options->ranges ? options->ranges->earlier_files : NULL},
                     .options = options};
     br_totals *totals = NULL;
     br_status status = br_loop_run(list_files, &self, 1, 1, err);

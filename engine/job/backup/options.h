@@ -24,8 +24,10 @@ typedef enum { BR_COUNT_NEVER, BR_COUNT_ALWAYS, BR_COUNT_IF_POSSIBLE } br_count_
 
 /* For a count that reuses totals: see job/backup/count_ranges.h. */
 typedef struct {
-    json_object *earlier; /* Some or all ranges of an earlier count. They may be malformed. */
-    json_object **found;  /* Gets the new count, whose reused ranges keep all their members. */
+    json_object *earlier;       /* Some or all ranges of an earlier count. They may be malformed. */
+    json_object *earlier_files; /* See job/backup/known_files.h. */
+    json_object *
+        *found; /* Gets the new `ranges` and `files`. Those that are reused keep all their members. */
 } br_range_counts;
 
 /* For copying a source's files. */

@@ -100,13 +100,31 @@ static br_status check_unscanned(const br_file_store *store, br_stored_file *one
     return one->suspect || status == BR_UNSUPPORTED ? BR_OK : status;
 }
 
+/* The earlier tag of a file that has not been touched since; or NULL. */
+static const char *known_tag(const json_object *known, const br_source_file *file) {
+    const json_object *record = json_object_object_get(known, file->name);
+    const char *stamp = br_json_get_string(record, "stamp"), *tag = br_json_get_string(record, "tag");
+    bool is_untouched = stamp && file->stamp && strcmp(stamp, file->stamp) == 0;
+    return is_untouched && tag && strlen(tag) == BR_TAG_LENGTH ? tag : NULL;
+}
+
+/* A file that must be sent is hashed, so that no object is named for bytes that this run has not seen. */
+static br_status find_shared(const br_file_store *store, br_stored_file *one, bool *found, br_error *err) {
+    const br_source_file *file = one->file;
+    const char *tag = one->suspect ? NULL : known_tag(store->known, file);
+    if (tag)
+        BR_TRY(br_shared_file_find_tagged(&store->shared, tag, file->sound_size, &one->stored, found, err));
+    one->has_known_tag = tag && *found;
+    if (one->has_known_tag) return BR_OK;
+    return br_shared_file_find(&store->shared, file->identity, file->file, file->sound_size, &one->stored,
+                               found, err);
+}
+
 static br_status store_once(const br_file_store *store, br_stored_file *one, br_error *err) {
     const br_source_file *file = one->file;
     if (!br_is_file_name(file->name)) return br_fail(err, BR_UNSUPPORTED, "its name cannot be stored");
     bool shared = file->immutable && store->shared.repository, found = false, replaced = false;
-    if (shared)
-        BR_TRY(br_shared_file_find(&store->shared, file->identity, file->file, file->sound_size, &one->stored,
-                                   &found, err));
+    if (shared) BR_TRY(find_shared(store, one, &found, err));
     if (found && store->will_count && !one->suspect) BR_TRY(check_unscanned(store, one, err));
     br_error finding = {0};
     if (!found)

@@ -13,6 +13,7 @@ typedef struct {
     br_source_files listed;
     br_shared_files shared; /* Closed for a backup that stands alone. */
     bool will_count;        /* The keys will be read, and with them most of each file that is reused. */
+    json_object *known;     /* See job/backup/known_files.h. It may be NULL or malformed. */
 } br_file_store;
 
 typedef enum {
@@ -27,6 +28,7 @@ typedef struct {
     const br_source_file *file;
     bool suspect;          /* Check the source's file even if the repository has it. */
     br_shared_file stored; /* `sent` is also set for a file that is not shared. */
+    bool has_known_tag;    /* It was found by an earlier backup's tag, and not hashed. */
     br_file_verdict verdict;
     char *cause; /* Of any verdict but BR_FILE_SOUND. */
 } br_stored_file;

@@ -334,9 +334,9 @@ function Backup:copy_files(given)
       local previous = self.succession:previous(so_far.series --[[@as string]])
       earlier_count, pace = counts.reusable(self.operation.repo, previous, so_far, chosen.recheck_after)
     end
-    local ranges = progress.during(self.operation, self.native.copy_files, self.native,
+    local counted = progress.during(self.operation, self.native.copy_files, self.native,
       { count = count, include = chosen.include or {}, ignore = ignore, earlier_count = earlier_count })
-    if ranges and ranges[1] then self.native:attach(counts.ATTACHMENT, counts.encode(ranges, pace)) end
+    if counted and counted.ranges[1] then self.native:attach(counts.ATTACHMENT, counts.encode(counted, pace)) end
     self.copied = true
   end)
 end

@@ -1,4 +1,5 @@
 -- The totals of key ranges that one backup hands to the next, so that a count reads only what has changed.
+-- With them go the tags of the files that had to be hashed, as engine/job/backup/known_files.h describes them.
 --
 -- They are an attachment, since they hold keys and must be encrypted. engine/job/backup/count_ranges.h has their form.
 local errors = require("brlua.util.errors")
@@ -7,6 +8,7 @@ local log = require("brlua.run.log")
 local native = require("brlua.native")
 local recheck = require("brlua.repo.recheck")
 local shape = require("brlua.util.shape")
+local text = require("brlua.util.text")
 local time = require("brlua.tools.time")
 
 local counts = {}
@@ -16,7 +18,7 @@ counts.ATTACHMENT = "brlua-counts.json"
 local is_count = shape.object_of({
   pace = recheck.is_pace,
   ranges = shape.list_of(shape.object_of({ at = shape.seconds, total_bytes = shape.count })),
-})
+}, { files = shape.map_of(shape.object_of({ at = shape.seconds, size = shape.count })) })
 
 ---@param repo brlua.Repo
 ---@param id string
@@ -44,7 +46,7 @@ local function read_earlier(repo, previous, result)
 end
 
 ---The earlier ranges whose totals may be reused. Those that are due are left out, since it is the count that finds
----damage in the source's older files.
+---damage in the source's older files. A file that is due loses its stamp, and so is hashed again.
 ---@param repo brlua.Repo
 ---@param previous? brlua.ListedBackup
 ---@param result brlua.Result of the new backup
@@ -56,17 +58,25 @@ function counts.reusable(repo, previous, result, limit)
   for index, range in ipairs(earlier and earlier.ranges or {}) do
     items[index] = { at = range.at, size = range.total_bytes, range = range }
   end
+  local files = earlier and earlier.files or {}
+  for _, name in ipairs(text.sorted_keys(files)) do
+    table.insert(items, { at = files[name].at, size = files[name].size, file = files[name] })
+  end
   local due, pace = recheck.choose(items, limit, earlier and earlier.pace, math.floor(time.now()))
-  for _, item in ipairs(items) do kept[#kept + 1] = not due[item] and item.range or nil end
-  return json.encode({ ranges = kept }), pace
+  for _, item in ipairs(items) do
+    if due[item] and item.file then item.file.stamp = nil end
+    kept[#kept + 1] = not due[item] and item.range or nil
+  end
+  return json.encode({ ranges = kept, files = files }), pace
 end
 
----@param ranges table[] as the engine gives them: those that it has just counted have no time yet
+---@param counted { ranges: table[], files: table } as the engine gives it: what it has just read has no time yet
 ---@param pace brlua.RecheckPace
 ---@return string attachment
-function counts.encode(ranges, pace)
-  for _, range in ipairs(ranges) do range.at = range.at or pace.at end
-  return json.encode({ pace = pace, ranges = ranges })
+function counts.encode(counted, pace)
+  for _, range in ipairs(counted.ranges) do range.at = range.at or pace.at end
+  for _, file in pairs(counted.files) do file.at = file.at or pace.at end
+  return json.encode({ pace = pace, ranges = counted.ranges, files = next(counted.files) and counted.files })
 end
 
 return counts
