@@ -323,7 +323,8 @@ bench:
 
 benchmarks: $(BUILD)/brlua $(SPEC_TOOLS) $(BENCH_TOOLS)
 	@mkdir -p build/bench/scratch
-	+@BRLUA=$(abspath $<) TMPDIR=$(abspath build/bench/scratch) $< spec/bench/run.lua $(SUITES)
+	+@. spec/support/no_cloud.sh && \
+		BRLUA=$(abspath $<) TMPDIR=$(abspath build/bench/scratch) $< spec/bench/run.lua $(SUITES)
 
 # ---- 7. Linters ----
 

@@ -7,10 +7,12 @@
  * idle, and never below SMALLEST_PIECE. */
 #define SMALL_PIECE (4 * BR_MIB)
 #define SMALLEST_PIECE (1 * BR_MIB)
+enum { FEWEST_FILES = 16 };
 
 typedef struct {
     br_transfer *transfer;
     uint64_t remaining, piece_limit;
+    size_t most_points; /* In one piece. */
 } planner;
 
 /* Pieces shrink towards the end, so that there are few files and yet the workers finish together. */
@@ -38,12 +40,12 @@ static br_status cut(planner *self, const br_scan *scan, br_split_points *points
     BR_SORT(&points->list, compare_points);
     br_range rest = scan->range;
     uint64_t weight = 0;
-    for (size_t i = 0; i + 1 < points->list.count; i++) {
+    for (size_t i = 0, first = 0; i + 1 < points->list.count; i++) {
         br_slice key = points->list.items[i].key;
         weight += points->list.items[i].weight;
-        if (weight < next_piece_weight(self) || br_compare(key, rest.from) <= 0 ||
-            !br_before_end(key, rest.to))
-            continue;
+        bool is_full = weight >= next_piece_weight(self) || i + 1 - first >= self->most_points;
+        if (!is_full || br_compare(key, rest.from) <= 0 || !br_before_end(key, rest.to)) continue;
+        first = i + 1;
         BR_TRY(add_piece(self, scan, (br_range){rest.from, key}, err));
         rest.from = key;
         self->remaining -= weight;
@@ -59,14 +61,18 @@ br_status br_transfer_plan(br_transfer *transfer, const br_scan *scans, size_t c
     br_split_points *points = calloc(count + 1, sizeof *points);
     if (!points) return br_fail_memory(err);
     br_status status = BR_OK;
+    size_t point_count = 0;
     for (size_t i = 0; status == BR_OK && i < count; i++) {
         br_source *source = scans[i].source;
         if (source && source->ops->split)
             status = source->ops->split(source, scans[i].family, scans[i].range, &points[i], err);
         for (size_t at = 0; at < points[i].list.count; at++)
             transfer->weight += points[i].list.items[at].weight;
+        point_count += points[i].list.count;
     }
-    planner self = {transfer, transfer->weight, piece_limit};
+    planner self = {transfer, transfer->weight, piece_limit, SIZE_MAX};
+    if (transfer->shares_small_files && workers > 1)
+        self.most_points = BR_MAX(point_count / workers, (size_t)FEWEST_FILES);
     for (size_t i = 0; i < count; i++) {
         if (status == BR_OK) status = cut(&self, &scans[i], &points[i], err);
         br_split_points_free(&points[i]);

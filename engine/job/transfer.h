@@ -14,6 +14,8 @@ typedef struct {
     br_arena keys;
     uint64_t weight;
     unsigned workers;
+    /* Set before planning. Many small files then make several pieces too, since each costs a request. */
+    bool shares_small_files;
 } br_transfer;
 
 /* Runs on a worker. It must read `pairs` to the end, where their last checks are made. After BR_CONFLICT it

@@ -41,6 +41,15 @@ RENAME TABLE events TO history;
 CREATE TABLE later (id INT PRIMARY KEY);
 INSERT INTO later VALUES (1);]]
 
+-- Run again on the base, the first index would get entries for deleted rows, and the second would fail on the twin.
+local INDEX_SHOP = [[
+USE shop;
+DELETE FROM notes WHERE customer <= 30;
+ALTER TABLE notes ADD INDEX by_customer (customer);
+DELETE FROM notes WHERE customer = 50;
+DELETE FROM stock WHERE item = 'twin';
+ALTER TABLE stock ADD UNIQUE INDEX by_amount (amount);]]
+
 ---Each table's statement and rows, once TiDB has found that its indexes agree with them.
 local function contents(cluster)
   local tables = {}
@@ -97,6 +106,20 @@ for _, options in ipairs(CLUSTERS) do
       cluster:br({ "restore", "full", "--storage", changes })
       assert.same(wanted, contents(cluster))
       assert_takes_new_rows(cluster)
+    end)
+
+    it("br restores brlua's incremental backup of deleted rows and the indexes that were added after them", function()
+      cluster:sql("INSERT INTO shop.stock VALUES ('twin', 7)")
+      local base, result = back_up("full")
+      cluster:sql(INDEX_SHOP)
+      local wanted, changes = contents(cluster), back_up("full", "--lastbackupts", result.backup_ts)
+      cluster:sql(CLOSE_SHOP)
+      cluster:br({ "restore", "full", "--storage", base })
+      cluster:br({ "restore", "full", "--storage", changes })
+      assert.same(wanted, contents(cluster))
+      assert.same({ { "19", "31" } }, cluster:rows([[
+SELECT COUNT(customer), MIN(customer) FROM shop.notes FORCE INDEX (by_customer) WHERE customer > 0]]))
+      assert.same({ { "Näme7" } }, cluster:rows("SELECT item FROM shop.stock FORCE INDEX (by_amount) WHERE amount = 7"))
     end)
 
     it("brlua restores br's backup of its tables", function()

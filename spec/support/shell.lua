@@ -118,6 +118,7 @@ end
 
 ---@class spec.shell.Process
 ---@field pid integer
+---@field package started? string when the kernel made it, which tells it from a later process with the same id
 ---@field package argv string[]
 ---@field package folder string holds the program's input and output
 ---@field package input file* closing it waits for the program
@@ -162,18 +163,32 @@ function Process:read_line()
   return self.output:read("l")
 end
 
+---@return string? state
+---@return string? started both nil if there is no such process
+local function status_of(pid)
+  local stat <close> = io.open(("/proc/%d/stat"):format(pid))
+  return (stat and stat:read("a") or ""):match(".*%) (%a)" .. (" %S+"):rep(18) .. " (%d+)")
+end
+
+---@return boolean
+---@return string? state
+local function is_there(process)
+  if process.result then return false end
+  local state, started = status_of(process.pid)
+  return state ~= nil and started == process.started, state
+end
+
 ---@param name string such as "TERM"
----@return boolean delivered false if the program has already ended
+---@return boolean delivered false if the program has already ended, since its id may then be another's
 function Process:signal(name)
-  return not self.result and os.execute(("kill -s %s %d 2>/dev/null"):format(shell.quote(name), self.pid)) == true
+  return is_there(self) and os.execute(("kill -s %s %d 2>/dev/null"):format(shell.quote(name), self.pid)) == true
 end
 
 ---Whether the program has not ended yet.
 ---@return boolean
 function Process:running()
-  local stat <close> = not self.result and io.open(("/proc/%d/stat"):format(self.pid)) or nil
-  local state = stat and (stat:read("a") or ""):match(".*%) (%a)")
-  return state ~= nil and state ~= "Z"
+  local there, state = is_there(self)
+  return there and state ~= "Z"
 end
 
 ---What the program has written to standard error so far.
@@ -243,6 +258,7 @@ function shell.spawn(argv, options)
   local process = start(argv, options or {}, folder, ("exec >%s && echo $$"):format(shell.quote(fifo)))
   process.output = assert(io.open(fifo, "rb"))
   process.pid = assert(math.tointeger(tonumber(process.output:read("l"))))
+  process.started = select(2, status_of(process.pid))
   in_background[process] = true
   return process
 end

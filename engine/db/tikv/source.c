@@ -181,7 +181,10 @@ static br_status open_transactions(source *self, const br_parameters *parameters
     BR_TRY(choose_timestamp(self, parameters, &timestamp, err));
     since = self->plan.since;
     br_view_at(view, cluster, timestamp);
-    BR_TRY(br_gc_hold_take(cluster, since ? since : timestamp, (int64_t)hold_seconds, &view->hold, err));
+    br_hold_name name;
+    BR_TRY(br_hold_name_of(NULL, &name, err));
+    BR_TRY(
+        br_gc_hold_take(cluster, name, since ? since : timestamp, (int64_t)hold_seconds, &view->hold, err));
     if (since) self->plan.checksum = false; /* The stores count all pairs, not the changes. */
     snprintf(self->position, sizeof self->position, "%" PRIu64, timestamp);
     self->view_source.base.position = self->position;

@@ -50,13 +50,11 @@ static br_status read_existing(const restore *self, const br_scan *scan, br_rang
     return existing->ops->read(existing, family, range, false, out, err);
 }
 
+/* The range is one of the target's keys. */
 static br_status check_vacant_range(const restore *self, const br_scan *scan, br_range range, br_error *err) {
-    br_arena keys = {0};
     br_cursor *present = NULL;
     br_batch batch = {0};
-    range = in_target(self, range, &keys);
-    br_status status = br_arena_check(&keys, err);
-    if (status == BR_OK) status = read_existing(self, scan, range, &present, err);
+    br_status status = read_existing(self, scan, range, &present, err);
     if (status == BR_OK && present) status = br_cursor_next(present, &batch, err);
     if (status == BR_OK && batch.count && self->target->ingests)
         status = br_fail(err, BR_EXISTS,
@@ -72,7 +70,39 @@ static br_status check_vacant_range(const restore *self, const br_scan *scan, br
                          br_quote(br_slice_of(scan->family_name)).text);
     br_buf_free(&batch.bytes);
     br_cursor_close(present);
-    br_arena_free(&keys);
+    return status;
+}
+
+typedef struct {
+    const restore *job;
+    const br_scan *scan;
+    br_slice from;
+    br_split_points ends; /* Of the parts, in order. */
+} divided_range;
+
+static br_status check_vacant_part(void *context, size_t index, br_error *err) {
+    const divided_range *self = context;
+    const br_split_point *ends = self->ends.list.items;
+    return check_vacant_range(self->job, self->scan,
+                              (br_range){index ? ends[index - 1].key : self->from, ends[index].key}, err);
+}
+
+static int compare_ends(const void *a, const void *b) {
+    return br_compare_ends(((const br_split_point *)a)->key, ((const br_split_point *)b)->key);
+}
+
+/* Each region of a cluster is asked by itself, so workers that have no scan of their own share the regions.
+ */
+static br_status check_vacant_parts(const restore *self, const br_scan *scan, br_range range, br_error *err) {
+    size_t workers = self->options->workers / self->scan_count;
+    if (!self->target->ingests || workers < 2) return check_vacant_range(self, scan, range, err);
+    br_source *existing = self->target->existing;
+    divided_range parts = {.job = self, .scan = scan, .from = range.from};
+    br_status status = existing->ops->split(existing, 0, range, &parts.ends, err);
+    BR_SORT(&parts.ends.list, compare_ends);
+    if (status == BR_OK)
+        status = br_loop_run_step(check_vacant_part, &parts, parts.ends.list.count, workers, err);
+    br_split_points_free(&parts.ends);
     return status;
 }
 
@@ -80,9 +110,15 @@ static br_status check_vacant_scan(void *context, size_t index, br_error *err) {
     const restore *self = context;
     const br_scan *scan = &self->scans[index];
     const br_family *family = &scan->source->families.items[scan->family];
-    for (size_t i = 0; i < family->range_count; i++)
-        BR_TRY(check_vacant_range(self, scan, br_range_intersect(scan->range, family->ranges[i]), err));
-    return BR_OK;
+    br_status status = BR_OK;
+    for (size_t i = 0; status == BR_OK && i < family->range_count; i++) {
+        br_arena keys = {0};
+        br_range range = in_target(self, br_range_intersect(scan->range, family->ranges[i]), &keys);
+        status = br_arena_check(&keys, err);
+        if (status == BR_OK) status = check_vacant_parts(self, scan, range, err);
+        br_arena_free(&keys);
+    }
+    return status;
 }
 
 /* A restore of tables has thousands of scans, each of which waits for a server. */
@@ -190,6 +226,7 @@ static uint64_t piece_limit(const pass *self) {
 
 static br_status run_pass(pass *self, br_error *err) {
     const restore *job = self->job;
+    self->transfer.shares_small_files = job->target->ingests;
     br_status status = br_transfer_plan(&self->transfer, self->scans, self->scan_count, job->options->workers,
                                         piece_limit(self), err);
     if (status == BR_OK) status = br_transfer_run(&self->transfer, restore_piece, self, job->result, err);

@@ -1,12 +1,13 @@
 -- brlua beside the stock br, on a real cluster from the programs in BIN. TABLES sets the number of small tables,
--- whatever the SCALE.
+-- and REGIONS that of small regions, whatever the SCALE.
 local bench = require("spec.bench.harness")
 local programs = require("spec.support.cluster.real.programs")
 local real = require("spec.support.real_cluster")
 
 local SMALL_TABLES = assert(math.tointeger(tonumber(os.getenv("TABLES") or bench.scaled(1000))))
 local ROWS, ROW_BYTES, ROWS_AT_ONCE = bench.scaled(1000000), 1000, 500
-local REGIONS, START, STOP = 8, "key", "kez"
+local SMALL_REGIONS = assert(math.tointeger(tonumber(os.getenv("REGIONS") or bench.scaled(1000))))
+local LARGE_REGIONS, START, STOP = 8, "key", "kez"
 
 ---Measures the same command of both tools.
 ---@param words fun(output: string): string[] called before each run
@@ -79,12 +80,12 @@ local function tables()
   small_tables(cluster)
 end
 
-local function keys()
+local function keys(regions, rows)
   local cluster <close> = real.start({ kind = "txn" })
   local function key(number) return ("%s%09d"):format(START, number) end
-  for region = 1, REGIONS - 1 do cluster:split_region(key(ROWS * region // REGIONS)) end
+  for region = 1, regions - 1 do cluster:split_region(key(rows * region // regions)) end
   cluster:split_region(STOP) -- br cannot restore a file that has no upper bound.
-  cluster:fill(START, ROWS, ROW_BYTES)
+  cluster:fill(START, rows, ROW_BYTES)
 
   local function totals()
     return bench.measure(function(output)
@@ -92,20 +93,21 @@ local function keys()
     end, { runs = 1 })
   end
   local original = totals()
-  assert(original.result.total_kvs == ROWS)
+  assert(original.result.total_kvs == rows)
   local ours, peer = measure_both(cluster, function()
     cluster:wipe(START, STOP)
     return { "restore", "txn", "--storage", "local://" .. original.output }
   end, function() assert(totals().result.crc64xor == original.result.crc64xor) end)
   bench.report({
-    work = ("restore txn, %.0f MB"):format(ROWS * ROW_BYTES / 1e6), ours = ours, against = "br", peer = peer,
-    as_long = 1.5, note = "only brlua has the stores confirm the totals",
+    work = ("restore txn, %.0f MB in %d regions"):format(rows * ROW_BYTES / 1e6, regions), ours = ours,
+    against = "br", peer = peer, as_long = 1.5, note = "only brlua has the stores confirm the totals",
   })
 end
 
 local function run()
   bench.make("build/mariadb/usr/sbin/mariadbd")
-  keys()
+  keys(LARGE_REGIONS, ROWS)
+  keys(SMALL_REGIONS, 10 * SMALL_REGIONS)
   tables()
 end
 

@@ -78,6 +78,7 @@ class Cluster:
         self.stale_regions, self.stale_answers = [], 0
         self.safe_point, self.holds, self.holds_lapsed = 0, {}, False
         self.import_files, self.used_uuids, self.scattering = {}, set(), set()
+        self.unreported = set()  # The ids of new regions that PD has not named yet, and so may not know.
         self.label_rules, self.etcd = {}, {}
         self.faults, self.paused = [], 0
         self.calls, self.requests, self.violations = collections.Counter(), [], []

@@ -110,6 +110,7 @@ def split_region(call, request, reply):
     for border in borders:
         cluster.regions.split(border)
     reply.regions.extend(cluster.regions.holding(border).describe() for border in [region.start, *borders])
+    cluster.unreported.update(made.id for made in reply.regions if made.id != region.id)
 
 
 METHODS = {"Write": write, "MultiIngest": multi_ingest, "SplitRegion": split_region}

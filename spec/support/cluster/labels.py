@@ -15,7 +15,15 @@ def check_rule(rule):
         from_comparable(border)
     if (label["key"], label["value"], rule["rule_type"]) != ("schedule", "deny", "key-range") or end and start >= end:
         raise ValueError("it does not pause one range")
-    return int(label["ttl"].removesuffix("s"))
+    return int(label["ttl"].removesuffix("s")), (start, end)
+
+
+def split_at_bounds(cluster, bounds):
+    """PD keeps each region on one side of a rule's bounds."""
+    for border in bounds:
+        if cluster.regions.holding(border).start != border and border:
+            cluster.calls["split by a rule"] += 1
+            cluster.regions.split(border)
 
 
 def answer(cluster, method, path, body):
@@ -28,7 +36,9 @@ def answer(cluster, method, path, body):
             return 404
         try:
             rule = json.loads(body)
-            cluster.label_rules[rule["id"]] = time.monotonic() + check_rule(rule)
+            seconds, bounds = check_rule(rule)
+            cluster.label_rules[rule["id"]] = time.monotonic() + seconds
+            split_at_bounds(cluster, bounds)
             return 200
         except (KeyError, ValueError) as error:
             cluster.violation(f"the label rule {body} is wrong: {error!r}")

@@ -72,6 +72,7 @@ def check_region_form(cluster, *keys):
 
 
 def locate(call, region, located):
+    call.cluster.unreported.discard(region.id)
     located.region.CopyFrom(region.describe())
     located.leader.CopyFrom(region.peer(0 if "no_leader" in call.twists else region.leader))
 
@@ -99,8 +100,11 @@ def scan_regions(call, request, reply):
 
 
 def scatter_region(call, request, reply):
-    call.cluster.scattering.update(request.regions_id)
-    reply.finished_percentage = 100
+    known = set(request.regions_id) - call.cluster.unreported
+    if not known:
+        call.context.abort(StatusCode.UNKNOWN, "empty region")
+    call.cluster.scattering.update(known)
+    reply.finished_percentage = 100 * len(known) // len(request.regions_id)
 
 
 def get_operator(call, request, reply):
@@ -108,6 +112,7 @@ def get_operator(call, request, reply):
     cluster, region = call.cluster, call.cluster.regions.by_id.get(request.region_id)
     if region and region.id in cluster.scattering:
         cluster.scattering.remove(region.id)
+        cluster.calls["scattered region"] += 1
         usable = [store.id for store in cluster.stores.values() if store.alive and not store.engine]
         stores = cluster.random.sample(usable, min(REPLICAS, len(usable)))
         cluster.regions.update(region, conf_ver=region.conf_ver + 2, peers=cluster.regions.new_peers(stores),

@@ -1,13 +1,14 @@
 #include "db/tikv/client/gc_hold.h"
 
+#include "base/crypto/checksum.h"
 #include "base/os/random.h"
 #include "base/text.h"
 #include "base/threads/timer.h"
 
 #include <inttypes.h>
 
-#define SERVICE_PREFIX "brlua-"
-enum { RANDOM_BYTES = 12 };
+#define NAME_PREFIX "brlua-"
+enum { NAME_BYTES = 12 };
 /* Nothing cancels a renewal or the release, so they give up soon. */
 static const double renewal_seconds = 5, brief_retry_seconds = 3;
 
@@ -15,7 +16,7 @@ struct br_gc_hold {
     br_cluster *cluster;
     uint64_t timestamp;
     int64_t seconds;
-    char service[sizeof SERVICE_PREFIX + 2 * RANDOM_BYTES];
+    br_hold_name name;
     br_timer *timer;
     bool lapses;
 };
@@ -37,7 +38,7 @@ static br_status check_safe_point(const br_gc_hold *hold, double retry_for, br_e
 
 static br_status renew(const br_gc_hold *hold, double retry_for, br_error *err) {
     uint64_t oldest;
-    BR_TRY(br_pd_set_service_safe_point(hold->cluster->pd, retry_for, hold->service, hold->timestamp - 1,
+    BR_TRY(br_pd_set_service_safe_point(hold->cluster->pd, retry_for, hold->name.text, hold->timestamp - 1,
                                         hold->seconds, &oldest, err));
     BR_TRY(check_not_collected(hold, oldest, err));
     return check_safe_point(hold, retry_for, err);
@@ -52,15 +53,21 @@ static br_status on_timer(void *context, br_error *err) {
     return status == BR_UNAVAILABLE ? BR_OK : status;
 }
 
-br_status br_gc_hold_take(br_cluster *cluster, uint64_t timestamp, int64_t seconds, br_gc_hold **out,
-                          br_error *err) {
+br_status br_hold_name_of(const br_slice *subject, br_hold_name *out, br_error *err) {
+    _Static_assert(sizeof NAME_PREFIX + 2 * NAME_BYTES <= sizeof out->text, "the name fits");
+    br_digest digest;
+    BR_TRY(subject ? br_sha256_of(*subject, &digest, err) : br_random_fill(&digest, sizeof digest, err));
+    *out = (br_hold_name){NAME_PREFIX};
+    br_hex((br_slice){br_digest_slice(&digest).data, NAME_BYTES}, out->text + strlen(NAME_PREFIX));
+    return BR_OK;
+}
+
+br_status br_gc_hold_take(br_cluster *cluster, br_hold_name name, uint64_t timestamp, int64_t seconds,
+                          br_gc_hold **out, br_error *err) {
     *out = NULL;
-    uint8_t random[RANDOM_BYTES];
-    BR_TRY(br_random_fill(random, sizeof random, err));
     br_gc_hold *hold = *out = malloc(sizeof *hold);
     if (!hold) return br_fail_memory(err);
-    *hold = (br_gc_hold){cluster, timestamp, seconds, SERVICE_PREFIX, NULL, false};
-    br_hex((br_slice){random, sizeof random}, hold->service + strlen(SERVICE_PREFIX));
+    *hold = (br_gc_hold){cluster, timestamp, seconds, name, NULL, false};
     double interval = BR_MIN(renewal_seconds, (double)seconds / 3);
     BR_TRY(renew(hold, cluster->retry_for, err));
     return br_timer_start(interval, on_timer, hold, &hold->timer, err);
@@ -92,7 +99,7 @@ void br_gc_hold_release(br_gc_hold *hold) {
     br_error ignored;
     br_loop_shield();
     if (!hold->lapses)
-        (void)!br_pd_set_service_safe_point(hold->cluster->pd, brief_retry_seconds, hold->service,
+        (void)!br_pd_set_service_safe_point(hold->cluster->pd, brief_retry_seconds, hold->name.text,
                                             hold->timestamp - 1, 0, &oldest, &ignored);
     br_loop_unshield();
     free(hold);

@@ -6,10 +6,18 @@
 
 typedef struct br_gc_hold br_gc_hold;
 
-/* Fails if the GC safe point has already passed the timestamp. The hold renews itself, and lapses `seconds`
- * after the process has died. Release it whatever the outcome. */
-BR_MUST_USE br_status br_gc_hold_take(br_cluster *cluster, uint64_t timestamp, int64_t seconds,
-                                      br_gc_hold **out, br_error *err);
+/* What PD knows a hold or a label rule by. */
+typedef struct {
+    char text[32];
+} br_hold_name;
+
+/* Gives a name that only the same `subject` gives again, or a random one if that is NULL. */
+BR_MUST_USE br_status br_hold_name_of(const br_slice *subject, br_hold_name *out, br_error *err);
+
+/* Fails if the GC safe point has already passed the timestamp. The hold replaces any other of its name,
+ * renews itself, and lapses `seconds` after the process has died. Release it whatever the outcome. */
+BR_MUST_USE br_status br_gc_hold_take(br_cluster *cluster, br_hold_name name, uint64_t timestamp,
+                                      int64_t seconds, br_gc_hold **out, br_error *err);
 
 /* The functions below accept NULL, and all but br_gc_hold_release are safe from any thread. */
 

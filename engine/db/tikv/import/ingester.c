@@ -204,15 +204,17 @@ static br_status wait_after_failed_write(br_ingester *self, double started, br_e
     return br_backoff_wait(&route->backoff, started, err);
 }
 
-/* Ingests the pairs from `*next` on that lie in one region, and moves `*next` past them. */
-static br_status ingest_into_region(br_ingester *self, const br_chunk *chunk, size_t *next, br_error *err) {
+/* Ingests the first of the pairs [*next, limit), as far as they lie in one region, and moves `*next` past
+ * them. */
+static br_status ingest_into_region(br_ingester *self, const br_chunk *chunk, size_t *next, size_t limit,
+                                    br_error *err) {
     br_route *route = &self->route;
     br_range keys = {br_chunk_key(chunk, *next), {0}};
     for (unsigned failed_ingests = 0; failed_ingests < MOST_FAILED_INGESTS;) {
         BR_TRY(br_gc_hold_check(route->view->hold, err));
         BR_TRY(br_route_locate(route, keys, err));
         double started = br_monotonic();
-        size_t end = BR_MAX(br_chunk_count_before(chunk, route->part.to), *next + 1);
+        size_t end = BR_MIN(BR_MAX(br_chunk_count_before(chunk, route->part.to), *next + 1), limit);
         attempt files;
         BR_TRY(prepare(self, chunk, *next, end, &files, err));
         if (write_to_peers(self, &files, err) != BR_OK) {
@@ -230,11 +232,7 @@ static br_status ingest_into_region(br_ingester *self, const br_chunk *chunk, si
     return br_wrap(err, "an ingest failed %d times", MOST_FAILED_INGESTS);
 }
 
-br_status br_ingest_chunk(br_ingester *self, const br_chunk *chunk, uint64_t *ingested, br_error *err) {
-    size_t next = 0;
-    br_status status = BR_OK;
-    while (status == BR_OK && next < chunk->starts.count)
-        status = ingest_into_region(self, chunk, &next, err);
-    *ingested += next;
-    return status;
+br_status br_ingest_pairs(br_ingester *self, const br_chunk *chunk, size_t *next, size_t end, br_error *err) {
+    while (*next < end) BR_TRY(ingest_into_region(self, chunk, next, end, err));
+    return BR_OK;
 }

@@ -16,7 +16,8 @@ typedef struct {
 
 /* The pairs will be committed at the view's timestamp. */
 void br_ingester_init(br_ingester *ingester, br_view *view);
-/* Adds to `*ingested` the pairs that are known to have gone in, even if it fails. */
-BR_MUST_USE br_status br_ingest_chunk(br_ingester *ingester, const br_chunk *chunk, uint64_t *ingested,
+/* Ingests the chunk's pairs [*next, end), and moves `*next` past those that are known to have gone in, even
+ * if it fails. */
+BR_MUST_USE br_status br_ingest_pairs(br_ingester *ingester, const br_chunk *chunk, size_t *next, size_t end,
                                       br_error *err);
 void br_ingester_free(br_ingester *ingester);

@@ -1,6 +1,5 @@
 #include "db/tikv/import/schedule_pause.h"
 
-#include "base/os/random.h"
 #include "base/text.h"
 #include "base/threads/timer.h"
 #include "net/http.h"
@@ -8,15 +7,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define ID_PREFIX "brlua-"
 #define RULE_PATH "/pd/api/v1/config/region-label/rule"
-enum { RANDOM_BYTES = 12 };
 /* Nothing cancels a renewal or the removal, so they give up soon. */
 static const double call_seconds = 3;
 
 struct br_schedule_pause {
     br_cluster *cluster;
-    char id[sizeof ID_PREFIX + 2 * RANDOM_BYTES];
+    br_hold_name name;
     br_buf rule;
     br_timer *timer;
 };
@@ -26,9 +23,9 @@ static br_status ask_pd(const br_schedule_pause *self, bool removes, br_error *e
     br_grpc_origin origin;
     BR_TRY(br_pd_find_leader(self->cluster->pd, &leader, err));
     BR_TRY(br_grpc_find_origin(self->cluster->grpc, leader.text, &origin, err));
-    char url[sizeof origin.text + sizeof RULE_PATH + sizeof self->id];
+    char url[sizeof origin.text + sizeof RULE_PATH + sizeof self->name.text];
     snprintf(url, sizeof url, "%s" RULE_PATH "%s%s", origin.text, removes ? "/" : "",
-             removes ? self->id : "");
+             removes ? self->name.text : "");
     br_http_request request = {.method = removes ? "DELETE" : "POST",
                                .url = url,
                                .body = removes ? (br_slice){0} : br_buf_slice(&self->rule),
@@ -70,20 +67,16 @@ static void put_boundary(br_buf *out, const char *before, const br_view *view, b
     br_buf_free(&boundary);
 }
 
-br_status br_schedule_pause_start(const br_view *view, br_range range, uint64_t seconds,
+br_status br_schedule_pause_start(const br_view *view, br_hold_name name, br_range range, uint64_t seconds,
                                   br_schedule_pause **out, br_error *err) {
-    *out = NULL;
-    uint8_t random[RANDOM_BYTES];
-    BR_TRY(br_random_fill(random, sizeof random, err));
     br_schedule_pause *self = *out = malloc(sizeof *self);
     if (!self) return br_fail_memory(err);
-    *self = (br_schedule_pause){.cluster = view->cluster, .id = ID_PREFIX};
-    br_hex((br_slice){random, sizeof random}, self->id + strlen(ID_PREFIX));
+    *self = (br_schedule_pause){.cluster = view->cluster, .name = name};
     char head[256];
     snprintf(head, sizeof head,
              "{\"id\":\"%s\",\"labels\":[{\"key\":\"schedule\",\"value\":\"deny\",\"ttl\":\"%" PRIu64 "s\"}],"
              "\"rule_type\":\"key-range\",\"data\":[{\"start_key\":\"",
-             self->id, seconds);
+             name.text, seconds);
     put_boundary(&self->rule, head, view, range.from);
     put_boundary(&self->rule, "\",\"end_key\":\"", view, range.to);
     br_buf_append(&self->rule, br_slice_of("\"}]}"));

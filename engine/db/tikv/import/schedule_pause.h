@@ -5,8 +5,9 @@
 
 typedef struct br_schedule_pause br_schedule_pause;
 
-/* The range is in wire form. The rule renews itself, and lapses `seconds` after the process has died. End it
- * whatever the outcome. */
-BR_MUST_USE br_status br_schedule_pause_start(const br_view *view, br_range range, uint64_t seconds,
-                                              br_schedule_pause **out, br_error *err);
+/* The range is in wire form. PD splits the regions that reach across its bounds. The rule replaces any other
+ * of its name, renews itself, and lapses `seconds` after the process has died. End it whatever the outcome.
+ */
+BR_MUST_USE br_status br_schedule_pause_start(const br_view *view, br_hold_name name, br_range range,
+                                              uint64_t seconds, br_schedule_pause **out, br_error *err);
 void br_schedule_pause_end(br_schedule_pause *pause); /* Accepts NULL. */

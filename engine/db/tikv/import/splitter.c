@@ -13,14 +13,31 @@ typedef struct {
     BR_LIST(uint64_t) scattered;
 } splitter;
 
+/* PD hears of a new region only once that has elected a leader, and skips it in a scatter until then. */
+static br_status await_report(const splitter *self, const Pd__Region *region, br_backoff *backoff,
+                              br_error *err) {
+    br_grpc_reply reply = {0};
+    br_status status;
+    double started = br_monotonic();
+    do {
+        status = br_pd_locate(self->route.view->cluster->pd, scatter_retry_seconds,
+                              br_slice_from_proto(region->start_key), &reply, err);
+        if (status == BR_OK && ((const Pd__Location *)reply.message)->region->id != region->id)
+            status = br_fail(err, BR_UNAVAILABLE, "PD has not heard of a new region");
+    } while (status != BR_OK && br_backoff_wait(backoff, started, err) == BR_OK);
+    br_grpc_reply_free(&reply);
+    return status;
+}
+
 /* Where every store has a replica anyway, there is nothing to spread. */
 static br_status scatter(splitter *self, const Ingest__Split *made, br_error *err) {
     size_t first = self->scattered.count;
+    br_backoff backoff = br_tikv_backoff(scatter_retry_seconds);
     for (size_t i = 0; i < made->n_regions; i++) {
         const Pd__Region *region = made->regions[i];
-        if (region->id != self->route.context.region_id && region->n_peers < self->store_count &&
-            !BR_PUSH(&self->scattered, region->id))
-            return br_fail_memory(err);
+        if (region->id == self->route.context.region_id || region->n_peers >= self->store_count) continue;
+        if (await_report(self, region, &backoff, err) != BR_OK) break;
+        if (!BR_PUSH(&self->scattered, region->id)) return br_fail_memory(err);
     }
     if (self->scattered.count > first &&
         br_pd_scatter(self->route.view->cluster->pd, scatter_retry_seconds, self->scattered.items + first,

@@ -4,6 +4,7 @@
 #include "db/tikv/client/checksum.h"
 #include "db/tikv/import/followers.h"
 #include "db/tikv/import/ingester.h"
+#include "db/tikv/import/region_groups.h"
 #include "db/tikv/import/schedule_pause.h"
 #include "db/tikv/import/splitter.h"
 #include "db/tikv/view_source.h"
@@ -14,16 +15,21 @@
 /* A worker holds a chunk twice over. */
 #define LARGEST_CHUNK (16 * BR_MIB)
 /* TiKV splits by the number of keys too, as if each pair took this much at least. */
-enum { LEAST_PAIR_WEIGHT = 100, CHUNKS_PER_REGION = 6, DEFAULT_HOLD_SECONDS = 300 };
+enum { LEAST_PAIR_WEIGHT = 100, CHUNKS_PER_REGION = 6 };
+/* Shorter than a backup's, since no later run needs this timestamp. */
+enum { DEFAULT_HOLD_SECONDS = 30 };
+enum { MOST_WORKERS = 256 };
 
 typedef struct {
     br_target base;
     br_view *view; /* Of `base.existing`. */
-    uint64_t checksum, region_size, hold_seconds;
+    uint64_t checksum, region_size, hold_seconds, workers;
+    atomic_size_t loads; /* How many are under way. */
     bool overwrites;
+    br_hold_name name;
     br_schedule_pause *pause;
 
-    pthread_mutex_t mutex;  /* Guards `chunks`. */
+    pthread_mutex_t mutex;  /* Guards `chunks`, and a loader's `held`. */
     br_split_points chunks; /* The first key of each, and its own weight. */
 } target;
 
@@ -85,7 +91,8 @@ static int compare_chunks(const void *a, const void *b) {
 
 /* Without the pause, the restore is still exact: it only meets more regions that have changed. */
 static br_status pause_scheduling(target *self, br_range range, br_error *err) {
-    if (br_schedule_pause_start(self->view, range, self->hold_seconds, &self->pause, err) == BR_OK)
+    if (br_schedule_pause_start(self->view, self->name, range, self->hold_seconds, &self->pause, err) ==
+        BR_OK)
         return BR_OK;
     br_error_prefix(err, "PD could not be told to leave the new regions alone, which may slow the restore");
     br_error warning = *err;
@@ -93,9 +100,8 @@ static br_status pause_scheduling(target *self, br_range range, br_error *err) {
 }
 
 static br_status make_regions(target *self, br_error *err) {
-    BR_SORT(&self->chunks.list, compare_chunks);
     BR_LIST(br_slice) keys = {0};
-    uint64_t weight = 0;
+    uint64_t weight = self->region_size;
     br_status status = BR_OK;
     for (size_t i = 0; status == BR_OK && i < self->chunks.list.count; i++) {
         br_split_point chunk = self->chunks.list.items[i];
@@ -105,10 +111,12 @@ static br_status make_regions(target *self, br_error *err) {
         }
         weight += chunk.weight;
     }
-    if (status == BR_OK && keys.count) {
-        br_range range = {self->chunks.list.items[0].key, keys.items[keys.count - 1]};
-        status = pause_scheduling(self, range, err);
-        if (status == BR_OK) status = br_split_regions(self->view, keys.items, keys.count, err);
+    /* The rule's bounds are borders by the time PD gets it. Otherwise PD would split there during the load.
+     */
+    if (status == BR_OK && keys.count > 1) {
+        status = br_split_regions(self->view, keys.items, keys.count, err);
+        br_range range = {keys.items[0], keys.items[keys.count - 1]};
+        if (status == BR_OK) status = pause_scheduling(self, range, err);
     }
     free(keys.items);
     return status;
@@ -127,38 +135,91 @@ static br_status begin(br_target *base, const br_names *families, br_error *err)
     (void)families;
     target *self = (target *)base;
     br_view *view = self->view;
+    BR_SORT(&self->chunks.list, compare_chunks);
+    /* Named after the first key, the hold and the rule of a killed run are taken over by the next. */
+    BR_TRY(
+        br_hold_name_of(self->chunks.list.count ? &self->chunks.list.items[0].key : NULL, &self->name, err));
     BR_TRY(view_now(self, err));
-    BR_TRY(br_gc_hold_take(view->cluster, view->timestamp, (int64_t)self->hold_seconds, &view->hold, err));
+    BR_TRY(br_gc_hold_take(view->cluster, self->name, view->timestamp, (int64_t)self->hold_seconds,
+                           &view->hold, err));
     return make_regions(self, err);
 }
 
 typedef struct {
+    target *owner;
     br_stream pairs;
     br_chunk chunk;
-    br_ingester ingester;
-    br_totals totals;
+    br_ingester ingester; /* For the first group of each chunk. */
+    br_region_groups groups;
+    atomic_uint_fast64_t ingested;
+    br_totals sent, held;
 } loader;
 
-static br_status ingest_pairs(const target *self, loader *work, br_load_report *report, br_error *err) {
+/* A load takes on the workers that have no range of their own, as when the backup is one small file. */
+static br_status for_region_groups(loader *work, br_range range, br_task task, br_error *err) {
+    const target *self = work->owner;
+    size_t share = BR_MAX((size_t)self->workers / self->loads, (size_t)1);
+    br_status status = br_group_regions(self->view, range, share, &work->groups, err);
+    size_t count = work->groups.ranges.count;
+    if (status == BR_OK)
+        status = count == 1 ? task(work, 0, err) : br_loop_run_step(task, work, count, count, err);
+    br_region_groups_free(&work->groups);
+    work->groups = (br_region_groups){0};
+    return status;
+}
+
+static br_status ingest_group(void *context, size_t index, br_error *err) {
+    loader *work = context;
+    const br_chunk *chunk = &work->chunk;
+    const br_ranges *groups = &work->groups.ranges;
+    size_t first = index ? br_chunk_count_before(chunk, groups->items[index].from) : 0, next = first;
+    size_t end = index + 1 < groups->count ? br_chunk_count_before(chunk, groups->items[index].to)
+                                           : chunk->starts.count;
+    br_ingester own;
+    br_ingester_init(&own, work->owner->view);
+    br_status status = br_ingest_pairs(index ? &own : &work->ingester, chunk, &next, end, err);
+    br_ingester_free(&own);
+    work->ingested += next - first;
+    return status;
+}
+
+static br_status ingest_chunk(loader *work, br_error *err) {
+    const br_chunk *chunk = &work->chunk;
+    if (chunk->starts.count == 0) return BR_OK;
+    br_range keys = {br_chunk_key(chunk, 0), br_chunk_key(chunk, chunk->starts.count - 1)};
+    return for_region_groups(work, keys, ingest_group, err);
+}
+
+static br_status ingest_pairs(const target *self, loader *work, br_error *err) {
     br_stream *pairs = &work->pairs;
     for (uint64_t weight = 0;; pairs->at++) {
         BR_TRY(br_stream_fetch(pairs, err));
         if (pairs->ended || is_chunk_full(self, weight)) {
-            BR_TRY(br_ingest_chunk(&work->ingester, &work->chunk, &report->written_kvs, err));
+            BR_TRY(ingest_chunk(work, err));
             br_chunk_clear(&work->chunk);
             weight = 0;
         }
         if (pairs->ended) return BR_OK;
-        if (pairs->at == 0) br_totals_count_all(&work->totals, &pairs->batch);
+        if (pairs->at == 0) br_totals_count_all(&work->sent, &pairs->batch);
         br_pair pair = br_batch_pair(&pairs->batch, pairs->at);
         BR_TRY(br_chunk_add(&work->chunk, pair, err));
         weight += weight_of(pair);
     }
 }
 
-static br_status compare_checksum(const target *self, br_range range, br_totals sent, br_error *err) {
+static br_status count_group(void *context, size_t index, br_error *err) {
+    loader *work = context;
     br_totals held;
-    BR_TRY(br_view_checksum(self->view, range, &held, err));
+    BR_TRY(br_view_checksum(work->owner->view, work->groups.ranges.items[index], &held, err));
+    pthread_mutex_lock(&work->owner->mutex);
+    br_totals_add(&work->held, held);
+    pthread_mutex_unlock(&work->owner->mutex);
+    return BR_OK;
+}
+
+static br_status compare_checksum(const target *self, loader *work, br_range range, br_error *err) {
+    BR_TRY(for_region_groups(work, range, count_group, err));
+    br_totals held = work->held, sent = work->sent;
     if (br_totals_match(held, sent)) return BR_OK;
     const char *cause = held.kvs <= sent.kvs ? "the range does not hold what was restored"
                         : self->overwrites   ? "the range also has keys that the backup lacks, which "
@@ -173,14 +234,18 @@ static br_status compare_checksum(const target *self, br_range range, br_totals 
 static br_status load(br_target *base, size_t family, br_range range, br_cursor *pairs,
                       br_load_report *report, br_error *err) {
     (void)family;
-    const target *self = (target *)base;
-    loader work = {.pairs.cursor = pairs};
+    target *self = (target *)base;
+    self->loads++;
+    loader work = {.owner = self, .pairs.cursor = pairs};
     br_ingester_init(&work.ingester, self->view);
-    br_status status = ingest_pairs(self, &work, report, err);
+    br_status status = ingest_pairs(self, &work, err);
+    report->written_kvs += work.ingested;
     br_ingester_free(&work.ingester);
     br_chunk_free(&work.chunk);
     br_buf_free(&work.pairs.batch.bytes);
-    return status == BR_OK && self->checksum ? compare_checksum(self, range, work.totals, err) : status;
+    if (status == BR_OK && self->checksum) status = compare_checksum(self, &work, range, err);
+    self->loads--;
+    return status;
 }
 
 static void destroy(br_target *base) {
@@ -225,12 +290,14 @@ br_status br_txn_target_open(const br_url *url, const br_target_options *options
                      .checksum = true,
                      .region_size = DEFAULT_REGION_SIZE,
                      .hold_seconds = DEFAULT_HOLD_SECONDS,
+                     .workers = 1,
                      .overwrites = options->existing == BR_EXISTING_OVERWRITE,
                      .mutex = PTHREAD_MUTEX_INITIALIZER};
     *out = &self->base;
     const br_parameters *parameters = options->parameters;
     BR_TRY(br_number_parameter(parameters, "checksum", 0, 1, &self->checksum, err));
     BR_TRY(br_number_parameter(parameters, "region-size", BR_KIB, INT64_MAX, &self->region_size, err));
+    BR_TRY(br_number_parameter(parameters, "concurrency", 1, MOST_WORKERS, &self->workers, err));
     BR_TRY(br_number_parameter(parameters, "gcttl", 1, INT32_MAX, &self->hold_seconds, err));
     return connect_to_cluster(self, url, parameters, err);
 }

@@ -52,9 +52,9 @@ end
 ---@param specs brlua.ScanSpec[]
 ---@param checked table
 local function load(started, merged, specs, checked)
-  local parameters = require("brlua.databases").driver(checked.target).parameters(checked)
-  parameters.ingest = "1"
-  local how = options.join({ concurrency = ingest.workers }, checked, { parameters = parameters })
+  local how = options.join({ concurrency = ingest.workers }, checked)
+  how.parameters = require("brlua.databases").driver(checked.target).parameters(how)
+  how.parameters.ingest = "1"
   progress.during(started, native.restore, started.handle, merged, specs, checked.target, how)
 end
 

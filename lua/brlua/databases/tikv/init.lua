@@ -53,7 +53,7 @@ local FLAG = {
   backupts = { names = "--backupts", value = "POINT", help = "TiKV: read at this timestamp or time, not now." },
   timeago = { names = "--timeago", value = "TIME", help = "TiKV: read as of this long ago." },
   lastbackupts = { names = "--lastbackupts", value = "TS", help = "TiKV: take only the changes after this timestamp." },
-  gcttl = { names = "--gcttl", value = "SECONDS", help = "TiKV: how long GC stays paused if brlua dies (300)." },
+  gcttl = { names = "--gcttl", value = "SECONDS", help = "TiKV: GC's pause if brlua dies: backup 300, restore 30." },
   dst_api_version = { names = "--dst-api-version", value = "API", help = "TiKV: v2 converts raw pairs to API V2." },
   drop_ttl = { names = "--drop-ttl", help = "TiKV: restore keys without their TTL, if the cluster has TTL off." },
   incremental = {
