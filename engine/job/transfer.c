@@ -18,7 +18,7 @@ typedef struct {
 /* Pieces shrink towards the end, so that there are few files and yet the workers finish together. */
 static uint64_t next_piece_weight(const planner *self) {
     uint64_t workers = self->transfer->workers;
-    if (workers == 1) return self->piece_limit;
+    if (workers <= 1) return self->piece_limit;
     uint64_t even = self->transfer->weight / workers;
     uint64_t smallest = BR_MAX(BR_MAX(even / 32, BR_MIN(even, SMALL_PIECE)), SMALLEST_PIECE);
     uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest);

@@ -84,6 +84,11 @@ for _, options in ipairs(CLUSTERS) do
       return storage, brlua.results(cluster:words({ "backup", form, "--storage", storage, ... }), LONGEST_RUN)
     end
 
+    local function restore_chain(...)
+      cluster:sql(CLOSE_SHOP)
+      for _, storage in ipairs({ ... }) do cluster:br({ "restore", "full", "--storage", storage }) end
+    end
+
     lazy_setup(function() cluster = real.start(options) end)
     lazy_teardown(function() return cluster and cluster:close() end)
     before_each(function() cluster:sql(CLOSE_SHOP .. OPEN_SHOP) end)
@@ -101,9 +106,7 @@ for _, options in ipairs(CLUSTERS) do
       local base, result = back_up("full")
       cluster:sql(CHANGE_SHOP)
       local wanted, changes = contents(cluster), back_up("full", "--lastbackupts", result.backup_ts)
-      cluster:sql(CLOSE_SHOP)
-      cluster:br({ "restore", "full", "--storage", base })
-      cluster:br({ "restore", "full", "--storage", changes })
+      restore_chain(base, changes)
       assert.same(wanted, contents(cluster))
       assert_takes_new_rows(cluster)
     end)
@@ -113,13 +116,22 @@ for _, options in ipairs(CLUSTERS) do
       local base, result = back_up("full")
       cluster:sql(INDEX_SHOP)
       local wanted, changes = contents(cluster), back_up("full", "--lastbackupts", result.backup_ts)
-      cluster:sql(CLOSE_SHOP)
-      cluster:br({ "restore", "full", "--storage", base })
-      cluster:br({ "restore", "full", "--storage", changes })
+      restore_chain(base, changes)
       assert.same(wanted, contents(cluster))
       assert.same({ { "19", "31" } }, cluster:rows([[
 SELECT COUNT(customer), MIN(customer) FROM shop.notes FORCE INDEX (by_customer) WHERE customer > 0]]))
       assert.same({ { "Näme7" } }, cluster:rows("SELECT item FROM shop.stock FORCE INDEX (by_amount) WHERE amount = 7"))
+    end)
+
+    it("br restores brlua's incremental backup of changed rows whose column was then converted", function()
+      local base, result = back_up("full")
+      cluster:sql([[
+DELETE FROM shop.notes WHERE customer <= 10;
+UPDATE shop.notes SET note = 'changed' WHERE customer = 20;
+ALTER TABLE shop.notes MODIFY customer VARCHAR(20);]])
+      local wanted, changes = contents(cluster), back_up("full", "--lastbackupts", result.backup_ts)
+      restore_chain(base, changes)
+      assert.same(wanted, contents(cluster))
     end)
 
     it("brlua restores br's backup of its tables", function()

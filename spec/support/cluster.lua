@@ -229,8 +229,9 @@ function Cluster:create_table(options) return ask(self.number, "create_table", o
 ---@param name string
 function Cluster:drop_table(db, name) ask(self.number, "drop_table", { db = db, name = name }) end
 
----Finishes a DDL job on a table. Its indexes become public, and a dropped table comes back.
----@param options { db: string, name: string, type: integer, query: string, queued?: boolean }
+---Finishes a DDL job on a table. Its indexes become public, and a dropped table comes back. `extra` is JSON
+---with members of the table that change.
+---@param options { db: string, name: string, type: integer, query: string, queued?: boolean, extra?: string }
 function Cluster:alter_table(options) ask(self.number, "alter_table", options) end
 
 ---Commits the one transaction after which the cluster holds exactly the pairs of a txn backup.

@@ -6,6 +6,7 @@ local scenes = require("spec.support.cluster.scenes")
 local standin = require("spec.support.cluster")
 
 local ADD_COLUMN, ADD_INDEX, MODIFY_COLUMN, EXCHANGE_PARTITION = 5, 7, 12, 42
+local ADD_FOREIGN_KEY, ADD_CHECK, SEVERAL_CHANGES = 9, 43, 61
 local RECOVER_TABLE, FLASHBACK_CLUSTER, RECOVER_DATABASE = 25, 62, 63
 
 describe("an incremental backup of tables", function()
@@ -72,6 +73,20 @@ describe("an incremental backup of tables", function()
       { "0 SET foreign_key_checks = 0", "11 TRUNCATE TABLE `shop`.`orders`", "7 ALTER TABLE orders ADD INDEX i2 (c2)" },
       (back_up("shop.orders", "crm.people")))
   end)
+
+  for what, job in pairs({
+    ["converts a column"] = { MODIFY_COLUMN, '{"cols":[{"id":1},{"id":2},{"id":4}]}' },
+    ["converts a column among other changes"] = { SEVERAL_CHANGES, '{"cols":[{"id":1},{"id":4}]}' },
+    ["makes a column NOT NULL"] = { MODIFY_COLUMN, '{"cols":[{"id":1},{"id":2},{"id":3,"type":{"Flag":4097}}]}' },
+    ["adds a foreign key"] = { ADD_FOREIGN_KEY },
+    ["adds a check"] = { ADD_CHECK },
+  }) do
+    it("does the same before br " .. what .. ", though the table gains no range", function()
+      change_rows("crm.people")
+      cluster:alter_table({ db = "crm", name = "people", type = job[1], query = "alter", extra = job[2] })
+      assert.equal("11 TRUNCATE TABLE `crm`.`people`", back_up("crm.people")[2])
+    end)
+  end
 
   it("does the same for an exchange of partitions, and quotes the names", function()
     cluster:create_table({ db = "A`b", name = "c`", partitions = 2 })

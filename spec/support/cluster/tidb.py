@@ -150,8 +150,9 @@ class Tidb:
         table = self.dropped[db, name] = self.tables.pop((db, name))
         self.change_schema({self.key_of(db, table): None}, DROP_TABLE, db, table, f"DROP TABLE {name}")
 
-    def alter_table(self, db: str, name: str, type, query: str, queued=False):
+    def alter_table(self, db: str, name: str, type, query: str, queued=False, extra: str = "{}"):
         table = self.tables[db, name] = self.tables.get((db, name)) or self.dropped.pop((db, name))
+        table.update(json.loads(extra))
         for index in table["index_info"] or []:
             index["state"] = PUBLIC
         self.change_schema({self.key_of(db, table): to_json(table)}, type, db, table, query, queued)

@@ -1,7 +1,9 @@
 /* BR runs each job's statement on the restored base, and only then loads the changed keys. A statement that
  * builds keys from rows, such as ADD INDEX, would thus see rows that the cluster had deleted or changed
- * before it ran, and no later change removes what it builds from them. Such a table is therefore "reloaded":
- * jobs of our own empty it before the others run, and the backup takes all of it. */
+ * before it ran, and no later change removes what it builds from them. One that tests rows could fail on
+ * them. One that rewrites rows would hide the changed ones, to which BR 8.1 gives an older timestamp. Such a
+ * table is therefore "reloaded": jobs of our own empty it before the others run, and the backup takes all of
+ * it. */
 #include "db/tikv/tidb/history.h"
 
 #include "db/tikv/tidb/jobs.h"
@@ -44,10 +46,51 @@ static bool has_new_range(const planner *self, const br_tidb_table *table) {
     return false;
 }
 
-static bool builds_keys(int64_t type) {
-    return type == BR_JOB_ADD_INDEX || type == BR_JOB_ADD_PRIMARY_KEY || type == BR_JOB_MODIFY_COLUMN ||
-           type == BR_JOB_SEVERAL_CHANGES || type == BR_JOB_REORGANIZE_PARTITION ||
-           type == BR_JOB_ADD_PARTITIONING || type == BR_JOB_REMOVE_PARTITIONING;
+/* An exchange is among these also because BR replays it only if both tables are in one database. */
+static bool always_reads_rows(int64_t type) {
+    return type == BR_JOB_ADD_INDEX || type == BR_JOB_ADD_PRIMARY_KEY || type == BR_JOB_ADD_FOREIGN_KEY ||
+           type == BR_JOB_ADD_CHECK || type == BR_JOB_ALTER_CHECK || type == BR_JOB_EXCHANGE_PARTITION ||
+           type == BR_JOB_REORGANIZE_PARTITION || type == BR_JOB_ADD_PARTITIONING ||
+           type == BR_JOB_REMOVE_PARTITIONING;
+}
+
+static size_t count_of(const json_object *array) {
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+static bool refuses_null(const json_object *column) {
+    enum { NOT_NULL_FLAG = 1 };
+    return json_object_get_int64(json_object_object_get(json_object_object_get(column, "type"), "Flag")) &
+           NOT_NULL_FLAG;
+}
+
+/* A column that was still being made at the base does not count, since the job will fill it again. */
+static bool has_same_values(const json_object *old_columns, const json_object *column) {
+    enum { STATE_PUBLIC = 5 };
+    for (size_t i = 0; i < count_of(old_columns); i++) {
+        const json_object *old = json_object_array_get_idx(old_columns, i);
+        if (json_object_equal(json_object_object_get(old, "id"), json_object_object_get(column, "id")))
+            return json_object_get_int(json_object_object_get(old, "state")) == STATE_PUBLIC &&
+                   (refuses_null(old) || !refuses_null(column));
+    }
+    return false;
+}
+
+/* To convert a column, TiDB gives it a new id and rewrites every row. To make it NOT NULL, it tests them. */
+static bool changes_columns(planner *self, const br_tidb_job *job) {
+    const br_tidb_table *before = find_in_base(self, job->table_before);
+    if (!before) return false;
+    json_object *old = br_json_parse_object(before->json);
+    self->out_of_memory |= !old;
+    const json_object *table =
+        json_object_object_get(json_object_object_get(job->json, "binlog"), "TableInfo");
+    const json_object *columns = json_object_object_get(table, "cols");
+    bool changes = false;
+    for (size_t i = 0; !changes && i < count_of(columns); i++)
+        changes =
+            !has_same_values(json_object_object_get(old, "cols"), json_object_array_get_idx(columns, i));
+    json_object_put(old);
+    return changes;
 }
 
 static void put_name(br_buf *sql, const char *name) {
@@ -127,11 +170,11 @@ static br_status plan_job(planner *self, const br_tidb_job *job, br_error *err) 
             err, BR_UNSUPPORTED,
             "FLASHBACK CLUSTER has run since lastbackupts, and cannot be replayed; take a full backup");
     if (job->type == BR_JOB_RECOVER_TABLE || job->type == BR_JOB_RECOVER_DATABASE) create_instead(self, job);
-    /* BR replays an exchange only if both tables are in one database. */
-    bool exchanges = job->type == BR_JOB_EXCHANGE_PARTITION;
-    if (exchanges || builds_keys(job->type)) {
-        reload(self, job->table_before, exchanges);
-        reload(self, job->table_after, exchanges);
+    bool may_read_rows = job->type == BR_JOB_MODIFY_COLUMN || job->type == BR_JOB_SEVERAL_CHANGES;
+    if (may_read_rows || always_reads_rows(job->type)) {
+        bool always = !may_read_rows || changes_columns(self, job);
+        reload(self, job->table_before, always);
+        reload(self, job->table_after, always);
     }
     return BR_OK;
 }
