@@ -13,6 +13,8 @@ import grpc
 PORT, UPSTREAM, FAULT = (sys.argv + [None])[1:4]
 channel = grpc.insecure_channel(UPSTREAM, [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)])
 calls = collections.Counter()
+END_OF_SECOND_TRANSACTION = b"/k/000256"
+keys_to_spoil = {END_OF_SECOND_TRANSACTION}
 
 
 def varint(number):
@@ -63,8 +65,12 @@ def page(request, context):
 
 
 def transaction(request, context):
-    if calls["KV/Txn"] == 2:
-        last_put = dict(decode(dict(decode(dict(decode(request))[2]))[2]))
+    """Transactions arrive in any order, so the one to spoil is known by its last key."""
+    if FAULT not in ("rival", "revoke", "lose-reply", "break-down"):
+        return send("KV/Txn", request)
+    last_put = dict(decode(dict(decode(dict(decode(request))[2]))[2]))
+    if last_put[1] in keys_to_spoil:
+        keys_to_spoil.clear()
         if FAULT == "rival":
             send("KV/Put", encode([(1, last_put[1]), (2, b"rival")]))
         elif FAULT == "revoke":
@@ -72,7 +78,7 @@ def transaction(request, context):
         elif FAULT == "lose-reply":
             send("KV/Txn", request)
             context.abort(grpc.StatusCode.UNAVAILABLE, "etcdserver: request timed out")
-    if calls["KV/Txn"] >= 3 and FAULT == "break-down":
+    if last_put[1] > END_OF_SECOND_TRANSACTION and FAULT == "break-down":
         context.abort(grpc.StatusCode.UNAVAILABLE, "etcdserver: server stopped")
     return send("KV/Txn", request)
 
