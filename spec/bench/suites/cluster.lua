@@ -71,7 +71,23 @@ CREATE TABLE @ (id INT PRIMARY KEY, name VARCHAR(20), KEY (name));
 INSERT INTO @ VALUES (1, 'one'), (2, 'two'), (3, 'three');]]):gsub("@", "t" .. number)))
   end
   cluster:sql(table.concat(script, "\n"))
-  back_up(cluster, SMALL_TABLES .. " small tables", 6 * SMALL_TABLES)
+  local work, queries = SMALL_TABLES .. " small tables", {}
+  local storage = back_up(cluster, work, 6 * SMALL_TABLES)
+  for number = 1, SMALL_TABLES do
+    queries[number] = ("SELECT id FROM small.t%d USE INDEX (name) WHERE name = 'two';"):format(number)
+  end
+  local function check() assert(cluster:sql(table.concat(queries, "\n")) == ("2\n"):rep(SMALL_TABLES)) end
+  for _, setting in ipairs({ "OFF", "ON" }) do
+    cluster:sql("SET GLOBAL tidb_enable_fast_create_table = " .. setting)
+    local ours, peer = measure_both(cluster, function()
+      cluster:sql("DROP DATABASE small")
+      return { "restore", "full", "--storage", "local://" .. storage, "--filter", "small.*" }
+    end, check, { "--tidb", cluster.tidb })
+    bench.report({
+      work = "restore full, " .. work, ours = ours, against = "br", peer = peer, as_long = 1.5,
+      note = "tidb_enable_fast_create_table is " .. setting,
+    })
+  end
 end
 
 local function tables()
