@@ -49,6 +49,7 @@ describe("brlua follow", function()
     db:crash()
     db = rocks.open(scene.db)
     db:put("c", "3")
+    scene:settle() -- A log that is deleted before the follower has opened it rightly ends the window.
     db:flush()
     db:reopen()
     db:put("d", "4")
