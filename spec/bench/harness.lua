@@ -78,6 +78,7 @@ end
 ---@field seconds number
 ---@field cpu? number seconds
 ---@field memory? number MiB at the peak
+---@field printed? string
 ---@field result? table the last line that it printed, if that is JSON
 ---@field output? string the path that the last run was given; it lasts until the suite ends
 
@@ -88,7 +89,10 @@ local function measure_once(argv, options)
     { env = options.env, timeout = LONGEST_RUN.timeout })
   local seconds, cpu, kib = shell.read_file(report):match("(%S+) (%S+) (%S+)")
   local is_json, result = pcall(cjson.decode, printed:match("([^\n]*)\n?$"))
-  return { seconds = tonumber(seconds), cpu = tonumber(cpu), memory = kib / 1024, result = is_json and result or nil }
+  return {
+    seconds = tonumber(seconds), cpu = tonumber(cpu), memory = kib / 1024, printed = printed,
+    result = is_json and result or nil,
+  }
 end
 
 ---Runs a command, which must succeed, several times. Gives the run of median length, with the highest peak of all.

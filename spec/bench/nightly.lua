@@ -1,4 +1,4 @@
----The rows of the suite `repository` that run the policy nightly.
+---The rows of the suite `repository` that run the policy nightly, with a key and retention as in the README.
 
 local bench = require("spec.bench.harness")
 local cjson = require("cjson")
@@ -8,17 +8,19 @@ local shell = require("spec.support.shell")
 local nightly = {}
 
 local EARLIER_RUNS, KEPT_RUNS = 100000, 1000
+local KEY = "--crypter.key=" .. ("5c"):rep(32)
 local RESTIC = { env = { RESTIC_PASSWORD = "benchmark" }, timeout = 3600 }
 
 local function command(source, repo, ...)
-  return bench.brlua("nightly", "--source", bench.warm(source), "--repo", repo, "--series", "shop", ...)
+  return bench.brlua("nightly", "--source", bench.warm(source), "--repo", repo, "--series", "shop", KEY,
+    "--keep-daily", 7, "--keep-weekly", 5, ...)
 end
 
----Each run gets its own copy of the repository, with the times that its records of checks name.
+---Each run gets its own repository, of hard links, so that the records of checks still hold for its files.
 local function next_night(source, repo, ...)
   local flags = { ... }
   return bench.measure(function(output)
-    shell.output({ "cp", "-a", repo, output })
+    shell.output({ "cp", "-al", repo, output })
     return command(source, output, table.unpack(flags))
   end)
 end
@@ -34,24 +36,29 @@ local function restic_runs(source)
   local unchanged = bench.measure(function()
     return { "restic", "--cache-dir", cache, "--quiet", "--repo", first.output, "backup", source }
   end, RESTIC)
-  shell.remove(first.output)
-  shell.remove(cache)
-  return first, unchanged
+  local restore = bench.measure(function(output)
+    return { "restic", "--cache-dir", cache, "--quiet", "--repo", first.output, "restore", "latest", "-t", output }
+  end, RESTIC)
+  for _, path in ipairs({ first.output, restore.output, cache }) do shell.remove(path) end
+  return first, unchanged, restore
 end
 
----Adds the backup's own result, since that of the verify is printed last.
-local function with_backup(measured)
-  local listed = shell.output(bench.brlua("list", "--repo", measured.output))
-  measured.backup = cjson.decode(listed:match("[^\n]*"))
-  return measured
+---@return table result
+local function result_of(measured, operation)
+  for line in measured.printed:gmatch("[^\n]+") do
+    local result = cjson.decode(line)
+    if result.operation == operation then return result end
+  end
+  error("nightly printed no result of " .. operation)
 end
 
 ---The runs are seconds apart, so the night's share of the recheck is next to nothing.
 local function reading_note(measured)
-  local read, sent = measured.result.read_bytes, measured.backup.written_bytes
+  local backup = result_of(measured, "backup")
+  local read, sent = result_of(measured, "verify").read_bytes, backup.written_bytes
   return ("reads back %.3g%% of the backup, and sent %.3g%%: %s; counts %.3g%% of the keys"):format(
-    100 * read / measured.backup.stored_bytes, 100 * sent / measured.backup.stored_bytes,
-    read <= sent and "met" or "MISSED", 100 * measured.backup.counted_kvs / measured.backup.total_kvs)
+    100 * read / backup.stored_bytes, 100 * sent / backup.stored_bytes,
+    read <= sent and "met" or "MISSED", 100 * backup.counted_kvs / backup.total_kvs)
 end
 
 local function after_many_runs(source, repo)
@@ -73,13 +80,19 @@ end
 ---@param count integer its pairs, at full scale
 ---@param value_size integer
 function nightly.run(source, count, value_size)
-  local first = with_backup(bench.measure(function(output) return command(source, output) end))
-  local restic_first, restic_unchanged = restic_runs(source)
+  local first = bench.measure(function(output) return command(source, output) end)
+  local restic_first, restic_unchanged, restic_restore = restic_runs(source)
   bench.report({
     work = "First nightly", ours = first, against = "restic backup, check --read-data", peer = restic_first,
     as_fast = 6, note = reading_note(first),
   })
-  local unchanged = with_backup(next_night(source, first.output))
+  local restore = bench.measure(function(output)
+    return bench.brlua("restore", "--repo", first.output, KEY, "--target", output)
+  end)
+  shell.remove(restore.output)
+  bench.report({ work = "Restore of that backup", ours = restore, against = "restic", peer = restic_restore })
+
+  local unchanged = next_night(source, first.output)
   shell.remove(unchanged.output)
   bench.report({
     work = "Unchanged nightly", ours = unchanged, against = "restic, unchanged", peer = restic_unchanged, as_fast = 3,
@@ -89,7 +102,7 @@ function nightly.run(source, count, value_size)
   local copy = shell.scratch() .. "/db"
   shell.output({ "cp", "-r", source, copy })
   shell.output({ bench.peers, "overwrite", copy, bench.scaled(count / 100), value_size, "json" })
-  local changed = with_backup(next_night(copy, first.output))
+  local changed = next_night(copy, first.output)
   shell.remove(copy)
   shell.remove(changed.output)
   bench.report({
