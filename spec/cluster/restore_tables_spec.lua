@@ -138,7 +138,7 @@ describe("a restore of tables into a real TiDB", function()
     setup(function()
       cluster:sql([[
         CREATE DATABASE own; USE own;
-        CREATE SEQUENCE falling INCREMENT BY -3 MAXVALUE 100 START WITH 90 CACHE 2;
+        CREATE SEQUENCE falling INCREMENT BY -3 MINVALUE -100 MAXVALUE 100 START WITH 90 CACHE 2;
         DO NEXTVAL(falling), NEXTVAL(falling);
         CREATE TABLE parent (id INT PRIMARY KEY AUTO_INCREMENT, boss INT, FOREIGN KEY (boss) REFERENCES parent (id));
         INSERT INTO parent (boss) VALUES (NULL), (1), (1);
@@ -270,6 +270,15 @@ describe("a restore of tables into a real TiDB", function()
     assert.equal("4\n3\n", cluster:sql([[
       USE odd; INSERT INTO cased VALUES ('{"w": "b"}'), ('{"w": "B"}'); SELECT COUNT(*) FROM cased;
       INSERT INTO keyless VALUES (3); SELECT COUNT(*) FROM keyless;]]))
+  end)
+
+  it("warns of a sequence that TiDB had reserved to its end, and the advice mends it", function()
+    finally(function() drop("spent") end)
+    cluster:sql("CREATE DATABASE spent; CREATE SEQUENCE spent.s MAXVALUE 9 CACHE 10; DO NEXTVAL(spent.s)")
+    local storage = back_up("-f", "spent.*")
+    drop("spent")
+    expect.contains("RESTART WITH", restore("full", storage).warnings[1])
+    assert.equal("2\n", cluster:sql("ALTER SEQUENCE spent.s RESTART WITH 2; SELECT NEXTVAL(spent.s)"))
   end)
 
   it("names tables of several databases under fast creation", function()

@@ -361,6 +361,17 @@ describe("a restore of tables that are spelled out here, into stand-ins", functi
     assert.equal(100, cluster:state().calls.MultiIngest)
   end)
 
+  it("warns of a sequence whose values were all reserved", function()
+    for name, reserved in pairs({ spent = 100, alive = 99 }) do
+      local sequence = { sequence_start = 1, sequence_min_value = 1, sequence_max_value = 100, sequence_increment = 1 }
+      local extra = br.json.encode({ sequence = sequence })
+      old:create_table({ db = "app", name = name, rows = 0, counters = { SID = reserved }, extra = extra })
+    end
+    local warnings = restore().warnings
+    assert.equal(1, #warnings)
+    expect.contains("the sequence app.spent has run out", warnings[1])
+  end)
+
   it("moves an index whose id changes", function()
     create("app", "t", typed.column(2, "v", typed.INT), index(7, 1))
     restore()

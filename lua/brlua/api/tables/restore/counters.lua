@@ -69,6 +69,16 @@ function counters.set(session, item)
   end
 end
 
+---A live sequence can be far from its end and still have reserved it: TiDB 8.1 reserves all values at once if their
+---number overflows 64 bits, as from a negative start with no MAXVALUE.
+---@param definition table of a sequence
+---@return boolean
+function counters.has_run_out(definition)
+  local sequence = definition.sequence
+  local last = sequence.sequence_increment > 0 and sequence.sequence_max_value or sequence.sequence_min_value
+  return not sequence.sequence_cycle and definition.auto_inc_id - 1 == last
+end
+
 ---Raises if a table or a sequence would hand out a value again.
 ---@param item brlua.PlannedObject
 ---@param made table its definition, as the cluster has it now

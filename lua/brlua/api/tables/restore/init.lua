@@ -200,6 +200,10 @@ local function fill(self)
   read_back(self, function(item, made, live)
     item.made = made
     if item.kind == "table" then warn_of_changes(self, item) end
+    if item.kind == "sequence" and counters.has_run_out(item.origin.definition) then
+      self.warn(("the sequence %s.%s has run out, since TiDB had reserved all its values; find the last that was used, "
+        .. "and run ALTER SEQUENCE ... RESTART WITH the next"):format(item.db, item.name))
+    end
     if item.action == "create" then return end
     local old = item.origin.definition
     item.reason = layout.difference(self.chain, old, made, live.new_collations)
