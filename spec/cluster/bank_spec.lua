@@ -129,7 +129,9 @@ describe("a bank", function()
     brlua.output(command(120), LONGEST_RUN)
   end
 
-  lazy_setup(function() cluster = real.or_standin({ kind = "txn", members = 3, quick_elections = true }) end)
+  lazy_setup(function()
+    cluster = real.or_standin({ kind = "txn", members = 3, quick_elections = true, compression = "Deflate" })
+  end)
   lazy_teardown(function() return cluster and cluster:close() end)
 
   before_each(function()

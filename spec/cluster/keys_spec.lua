@@ -6,11 +6,12 @@ local scenes = require("spec.support.cluster.scenes")
 local services = require("spec.support.storage.services")
 local standin = require("spec.support.cluster")
 
--- Between them the clusters have each hardship, so that no more need be started.
+-- Between them the clusters have each hardship, so that no more need be started. br cannot read replies in Deflate, so
+-- bank_spec.lua has those.
 local CLUSTERS = {
   { kind = "raw", api = "v1", other_user = true },
   { kind = "raw", api = "v1ttl", tls = "mutual" },
-  { kind = "raw", api = "v2", compression = "Deflate", other_user = true },
+  { kind = "raw", api = "v2", compression = "Gzip", other_user = true },
   { kind = "txn", api = "v1", tls = "mutual", compression = "Gzip", other_user = true },
   { kind = "txn", api = "v2", other_user = true },
 }
@@ -133,10 +134,11 @@ for _, options in ipairs(CLUSTERS) do
       trip:assert_br_restores(repo .. "/" .. trip:brlua("backup", { "--repo", repo }).id)
     end)
 
-    it("backed up by br, are restored by brlua", function()
-      if real.chosen and not br_backs_up then return pending("br cannot make this backup") end
+    it("backed up by br, are restored by brlua, where br can back them up", function()
       local trip, storage = next_trip(), cluster:storage()
-      if real.chosen then
+      if real.chosen and not br_backs_up then
+        return assert.error_matches(function() trip:br("backup", { "--storage", storage }) end, "[Ii]nvalid.*version")
+      elseif real.chosen then
         trip:br("backup", { "--storage", storage })
       else
         storage = cluster:back_up_like_br({ start = trip.start, stop = trip.stop })

@@ -12,7 +12,7 @@ local standin = require("spec.support.cluster")
 local real = {}
 
 local LOGS = os.getenv("LOGS") or ""
-local LONGEST_LIFE, LONGEST_BR_RUN, LONGEST_START, LONGEST_TIDB_START = 7200, 600, 120, 300
+local LONGEST_LIFE, LONGEST_BR_RUN, LONGEST_START, LONGEST_TIDB_START = 7200, 120, 120, 300
 local STORES, CONNECTIONS, NOBODY = 3, 8, 65534
 
 -- Adding an index is otherwise a distributed task, which takes seconds. Statistics would only cost time.

@@ -40,6 +40,6 @@ package.preload["spec.reporter"] = function()
   end
 end
 
-local filter = os.getenv("FILTER")
+local filter = (os.getenv("FILTER") or ""):match(".+")
 _G.arg = { [0] = "busted", "--output=spec.reporter", spec_file, filter and "--filter=" .. filter }
 require("busted.runner")({ standalone = false })
