@@ -107,7 +107,8 @@ static void return_connection(br_grpc *client, connection *conn) {
 }
 
 static br_status watch_call(void *context, br_error *err) {
-    const br_grpc_exchange *exchange = context;
+    br_grpc_exchange *exchange = context;
+    br_grpc_pause_if_blocked(br_grpc_exchange_upload(exchange));
     if (exchange->frames.whole && exchange->frames.bytes.size > exchange->frames.limit + BR_GRPC_FRAME_HEADER)
         return br_fail(err, BR_CORRUPT, "there are several replies where one is due");
     return br_grpc_exchange_check_time(exchange, err);

@@ -152,6 +152,18 @@ br_status br_grpc_exchange_check_time(const br_grpc_exchange *self, br_error *er
     return BR_OK;
 }
 
+br_upload_state br_grpc_exchange_upload(br_grpc_exchange *self) {
+    curl_off_t before = self->uploaded;
+    curl_easy_getinfo(self->curl->easy, CURLINFO_SIZE_UPLOAD_T, &self->uploaded);
+    if (self->uploaded != before) return BR_UPLOAD_MOVED;
+    return before > 0 && (size_t)before < self->request.size ? BR_UPLOAD_BLOCKED : BR_UPLOAD_NONE;
+}
+
+void br_grpc_pause_if_blocked(br_upload_state state) {
+    struct timespec pause = br_timespec(0.001);
+    if (state == BR_UPLOAD_BLOCKED) nanosleep(&pause, NULL);
+}
+
 typedef struct {
     br_arena *arena;
     size_t left;

@@ -16,9 +16,10 @@ typedef struct {
     br_grpc_frames frames;
     double started, last_received; /* On br_monotonic's clock. */
     double timeout, idle_timeout;
-    bool reuse_only; /* The call must use the connection that `curl` already has. */
-    bool sent;       /* The server may have seen the request. */
-    bool is_grpc;    /* By the reply's content type. */
+    curl_off_t uploaded; /* When br_grpc_exchange_upload last looked. */
+    bool reuse_only;     /* The call must use the connection that `curl` already has. */
+    bool sent;           /* The server may have seen the request. */
+    bool is_grpc;        /* By the reply's content type. */
     int code;
     char text[sizeof((br_grpc_reply *)0)->text];
     br_error callback_error; /* libcurl itself would report only a write error. */
@@ -29,6 +30,14 @@ BR_MUST_USE br_status br_grpc_exchange_prepare(br_grpc_exchange *self, const br_
                                                br_error *err);
 /* Fails once a timeout has passed. */
 BR_MUST_USE br_status br_grpc_exchange_check_time(const br_grpc_exchange *self, br_error *err);
+
+/* libcurl 7.88 does not wait while a server's HTTP/2 window is full, and would spin on a core. So a caller
+ * pauses when an upload is blocked and none has moved. The states are in order of precedence. */
+typedef enum { BR_UPLOAD_NONE, BR_UPLOAD_BLOCKED, BR_UPLOAD_MOVED } br_upload_state;
+/* What became of the request since the last call. */
+br_upload_state br_grpc_exchange_upload(br_grpc_exchange *self);
+void br_grpc_pause_if_blocked(br_upload_state state);
+
 /* Decodes `reply->bytes`. */
 BR_MUST_USE br_status br_grpc_exchange_decode(const br_grpc_exchange *self, br_grpc_reply *reply,
                                               br_error *err);

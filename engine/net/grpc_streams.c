@@ -120,6 +120,16 @@ static bool find_event(br_grpc_streams *self, br_grpc_event *event) {
     return false;
 }
 
+static br_upload_state state_of_uploads(br_grpc_streams *self) {
+    br_upload_state all = BR_UPLOAD_NONE;
+    for (size_t i = 0; i < self->all.count; i++) {
+        stream *call = self->all.items[i];
+        br_upload_state one = call->is_running ? br_grpc_exchange_upload(&call->exchange) : BR_UPLOAD_NONE;
+        if (one > all) all = one;
+    }
+    return all;
+}
+
 /* Nothing is read while an event waits, which bounds memory and gives every stream its turn. */
 br_status br_grpc_streams_next(br_grpc_streams *self, double seconds, br_grpc_event *event, br_error *err) {
     br_grpc_reply_clear(&event->reply);
@@ -130,6 +140,7 @@ br_status br_grpc_streams_next(br_grpc_streams *self, double seconds, br_grpc_ev
     for (double end = br_monotonic() + seconds;;) {
         BR_TRY(advance(self, err));
         if (find_event(self, event) || br_monotonic() >= end) return BR_OK;
+        br_grpc_pause_if_blocked(state_of_uploads(self));
         BR_TRY(br_curl_wait(self->multi, err));
     }
 }
