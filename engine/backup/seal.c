@@ -20,16 +20,20 @@ static br_status seal_of(br_slice stored, const br_key *key, br_seal *out, br_er
     return BR_OK;
 }
 
-br_status br_seal_meta(br_slice meta, const br_key *key, br_buf *stored, br_seal *seal, br_error *err) {
+static br_status encrypt_in_place(br_buf *meta, const br_key *key, br_error *err) {
     br_iv iv;
-    if (key->size) {
-        BR_TRY(br_iv_new(&iv, err));
-        br_buf_append(stored, br_iv_slice(&iv));
-    }
-    br_buf_append(stored, meta);
-    BR_TRY(br_buf_check(stored, err));
-    if (key->size) BR_TRY(br_ctr_apply(key, &iv, 0, meta, stored->data + sizeof iv, err));
-    return seal_of(br_buf_slice(stored), key, seal, err);
+    BR_TRY(br_iv_new(&iv, err));
+    if (!br_buf_reserve(meta, sizeof iv)) return br_fail_memory(err);
+    BR_TRY(br_ctr_apply(key, &iv, 0, br_buf_slice(meta), meta->data, err));
+    memmove(meta->data + sizeof iv, meta->data, meta->size);
+    memcpy(meta->data, &iv, sizeof iv);
+    meta->size += sizeof iv;
+    return BR_OK;
+}
+
+br_status br_seal_meta(br_buf *meta, const br_key *key, br_seal *seal, br_error *err) {
+    if (key->size) BR_TRY(encrypt_in_place(meta, key, err));
+    return seal_of(br_buf_slice(meta), key, seal, err);
 }
 
 /* How the seals in a directory compare with `backupmeta`. There may be several, left by failed tries. */

@@ -12,9 +12,8 @@ typedef struct {
     char text[112]; /* Empty for none. */
 } br_seal;
 
-/* `stored` gets the bytes to store: with a key, an IV and the ciphertext. */
-BR_MUST_USE br_status br_seal_meta(br_slice meta, const br_key *key, br_buf *stored, br_seal *seal,
-                                   br_error *err);
+/* Turns `meta` into the bytes to store: with a key, an IV and the ciphertext. */
+BR_MUST_USE br_status br_seal_meta(br_buf *meta, const br_key *key, br_seal *seal, br_error *err);
 
 typedef struct {
     br_buf meta; /* The caller frees it, whatever the outcome. */

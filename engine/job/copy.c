@@ -101,14 +101,13 @@ static br_status commit(copying *self, br_error *err) {
     if (!self->kind->correct_meta || !self->kind->correct_meta(stored, &meta))
         return br_writer_commit(&self->writer, &stored->catalogue, br_buf_slice(&stored->stored_meta),
                                 &stored->seal, err);
-    br_buf encoded = {0}, sealed = {0};
+    br_buf encoded = {0};
     br_seal seal;
     br_status status = br_backupmeta_encode(&meta, &encoded, err);
-    if (status == BR_OK) status = br_seal_meta(br_buf_slice(&encoded), &stored->key, &sealed, &seal, err);
+    if (status == BR_OK) status = br_seal_meta(&encoded, &stored->key, &seal, err);
     if (status == BR_OK)
-        status = br_writer_commit(&self->writer, &stored->catalogue, br_buf_slice(&sealed), &seal, err);
+        status = br_writer_commit(&self->writer, &stored->catalogue, br_buf_slice(&encoded), &seal, err);
     br_buf_free(&encoded);
-    br_buf_free(&sealed);
     return status;
 }
 

@@ -7,6 +7,8 @@
 #include "job/backup/state.h"
 #include "job/confirm.h"
 
+#include <malloc.h>
+
 static const br_catalogue_family *find_family(const br_catalogue *catalogue, const char *name) {
     for (size_t i = 0; i < catalogue->families.count; i++)
         if (strcmp(catalogue->families.items[i].name, name) == 0) return &catalogue->families.items[i];
@@ -258,7 +260,7 @@ br_status br_backup_attach(br_backup *backup, const char *name, br_slice bytes, 
     return update_result(backup, attach(backup, name, bytes, err), err);
 }
 
-static br_status commit(br_backup *backup, br_buf *encoded, br_buf *sealed, br_error *err) {
+static br_status commit(br_backup *backup, br_buf *stored, br_error *err) {
     BR_TRY(check_in_progress(backup, err));
     const br_catalogue *catalogue = &backup->catalogue;
     Backup__BackupMeta meta;
@@ -275,26 +277,27 @@ static br_status commit(br_backup *backup, br_buf *encoded, br_buf *sealed, br_e
     /* A hook that ran meanwhile may have failed it. */
     BR_TRY(check_in_progress(backup, err));
     BR_TRY(br_journal_end(&backup->journal, err));
+    /* The workers have freed much, but where the large blocks of the commit cannot use it. */
+    malloc_trim(0);
     br_result_finish(backup->result);
     const char *result;
     BR_TRY(br_result_json(backup->result, &result, err));
-    BR_TRY(br_meta_write(meta, catalogue, result, encoded, err));
+    BR_TRY(br_meta_write(meta, catalogue, result, stored, err));
     br_seal seal;
-    BR_TRY(br_seal_meta(br_buf_slice(encoded), &backup->writer.key, sealed, &seal, err));
+    BR_TRY(br_seal_meta(stored, &backup->writer.key, &seal, err));
     if (backup->options.in_repository)
-        BR_TRY(br_repository_record_backup(&backup->writer, catalogue, br_buf_slice(sealed), &seal, result,
+        BR_TRY(br_repository_record_backup(&backup->writer, catalogue, br_buf_slice(stored), &seal, result,
                                            err));
-    BR_TRY(br_writer_commit(&backup->writer, catalogue, br_buf_slice(sealed), &seal, err));
+    BR_TRY(br_writer_commit(&backup->writer, catalogue, br_buf_slice(stored), &seal, err));
     backup->committed = true;
     return BR_OK;
 }
 
 br_status br_backup_commit(br_backup *backup, br_error *err) {
     if (backup->committed) return BR_OK;
-    br_buf encoded = {0}, sealed = {0};
-    br_status status = commit(backup, &encoded, &sealed, err);
-    br_buf_free(&sealed);
-    br_buf_free(&encoded);
+    br_buf stored = {0};
+    br_status status = commit(backup, &stored, err);
+    br_buf_free(&stored);
     return br_result_note(backup->result, status, err);
 }
 

@@ -3,6 +3,8 @@
 #include "base/os/clock.h"
 #include "base/threads/loop.h"
 
+#include <stdio.h>
+
 /* A run that is killed loses at most this share of its work, and at most these seconds of it. */
 enum { LOST_SHARE = 16 };
 static const double checkpoint_seconds = 30;
@@ -52,6 +54,20 @@ br_status br_journal_files(const json_object *record, br_arena *strings, br_data
     return BR_OK;
 }
 
+static br_status put_pending(br_journal *self, br_error *err) {
+    BR_TRY(br_buf_check(&self->pending, err));
+    char *text;
+    if (asprintf(&text, "{\"pieces\":[%.*s]}", (int)self->pending.size, (const char *)self->pending.data) < 0)
+        return br_fail_memory(err);
+    json_object *content = br_json_verbatim(text);
+    free(text);
+    if (!content) return br_fail_memory(err);
+    br_object_name name = br_checkpoint_name(&self->writer->id, ++self->writer->objects_started);
+    br_status status = br_checkpoint_put(place_of(self), name.text, content, err);
+    json_object_put(content);
+    return status;
+}
+
 static br_status write_checkpoint(br_journal *self, br_error *err) {
     br_writer *writer = self->writer;
     if (!self->has_header) {
@@ -62,24 +78,19 @@ static br_status write_checkpoint(br_journal *self, br_error *err) {
         if (status != BR_OK && status != BR_EXISTS) return status;
         self->has_header = true;
     }
-    if (!self->pending) return BR_OK;
-    br_object_name name = br_checkpoint_name(&writer->id, ++writer->objects_started);
-    BR_TRY(br_checkpoint_put(place_of(self), name.text, self->pending, err));
-    json_object_put(self->pending);
-    self->pending = NULL;
-    self->pending_bytes = 0;
+    if (!self->pending.size) return BR_OK;
+    BR_TRY(put_pending(self, err));
+    self->pending.size = self->pending_bytes = 0;
     self->written_at = br_monotonic();
     return BR_OK;
 }
 
-static br_status add_pending(br_journal *self, json_object *record, uint64_t bytes, br_error *err) {
-    bool failed = false;
-    if (!self->pending) {
-        self->pending = json_object_new_object();
-        br_json_set(self->pending, "pieces", json_object_new_array(), &failed);
-    }
-    br_json_push(json_object_object_get(self->pending, "pieces"), record, &failed);
-    if (failed) return br_fail_memory(err);
+/* Thousands of small pieces can wait for one checkpoint, so they wait as text, which is far smaller. */
+static br_status add_pending(br_journal *self, const char *record, uint64_t bytes, br_error *err) {
+    if (!record) return br_fail_memory(err);
+    if (self->pending.size) br_buf_put(&self->pending, ',');
+    br_buf_append(&self->pending, br_slice_of(record));
+    BR_TRY(br_buf_check(&self->pending, err));
     self->bytes += bytes;
     self->pending_bytes += bytes;
     bool is_due = self->pending_bytes >= self->bytes / LOST_SHARE ||
@@ -96,9 +107,11 @@ br_status br_journal_add(br_journal *self, json_object *record, const br_data_fi
         br_json_push(listed, file_json(&files[i]), &failed);
         bytes += files[i].size;
     }
+    const char *text = failed ? NULL : br_json_print(record);
     pthread_mutex_lock(&self->mutex);
-    br_status status = add_pending(self, br_json_unless(failed, record), bytes, err);
+    br_status status = add_pending(self, text, bytes, err);
     pthread_mutex_unlock(&self->mutex);
+    json_object_put(record);
     return status;
 }
 
@@ -228,6 +241,7 @@ br_status br_journal_open(br_journal *self, const char *plan, br_writer *writer,
 
 br_status br_journal_end(br_journal *self, br_error *err) {
     self->bytes = 0;
+    br_buf_free(&self->pending);
     if (!self->has_header) return BR_OK;
     br_storage *storage = self->writer->storage;
     br_listing found = {0}, others = {0};
@@ -263,7 +277,7 @@ void br_journal_close(br_journal *self) {
     br_storage_close(self->folder_lock);
     br_finished_free(&self->earlier);
     json_object_put(self->header);
-    json_object_put(self->pending);
+    br_buf_free(&self->pending);
     free(self->plan);
     *self = (br_journal){0};
 }

@@ -17,7 +17,7 @@ typedef struct {
 
     pthread_mutex_t mutex; /* Guards the rest. */
     bool has_header;
-    json_object *pending; /* The records that are in no checkpoint yet; NULL if there are none. */
+    br_buf pending; /* The records that are in no checkpoint yet, with commas between them. */
     uint64_t bytes, pending_bytes;
     double written_at;
 } br_journal;

@@ -1,9 +1,5 @@
 #include "job/backup/written_files.h"
 
-#include <malloc.h>
-
-enum { MANY_FILES = 4096 };
-
 br_status br_written_files_add(br_written_files *files, br_data_file file, const char *family,
                                br_error *err) {
     if (!files) return BR_OK;
@@ -15,8 +11,5 @@ br_status br_written_files_add(br_written_files *files, br_data_file file, const
 void br_written_files_free(br_written_files *files) {
     free(files->list.items);
     br_arena_free(&files->strings);
-    /* The policy's copy of the list now lies above this memory, and the commit's large blocks cannot use it.
-     */
-    if (files->list.count >= MANY_FILES) malloc_trim(0);
     *files = (br_written_files){0};
 }
