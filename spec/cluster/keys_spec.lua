@@ -112,7 +112,7 @@ end)
 for _, options in ipairs(CLUSTERS) do
   describe(("%s keys under API %s,"):format(options.kind, options.api), function()
     local cluster, trips = nil, 0
-    -- br names no API version in a raw backup's requests, which stores that keep TTLs refuse.
+    -- br names no API version in a raw backup's requests, which stores that keep TTLs refuse. br then keeps retrying.
     local br_backs_up = options.kind == "txn" or options.api == "v1"
 
     local function next_trip()
@@ -134,17 +134,27 @@ for _, options in ipairs(CLUSTERS) do
       trip:assert_br_restores(repo .. "/" .. trip:brlua("backup", { "--repo", repo }).id)
     end)
 
-    it("backed up by br, are restored by brlua, where br can back them up", function()
+    it("backed up by br, are restored by brlua", function()
+      if real.chosen and not br_backs_up then return pending("br cannot make this backup") end
       local trip, storage = next_trip(), cluster:storage()
-      if real.chosen and not br_backs_up then
-        return assert.error_matches(function() trip:br("backup", { "--storage", storage }) end, "[Ii]nvalid.*version")
-      elseif real.chosen then
+      if real.chosen then
         trip:br("backup", { "--storage", storage })
       else
         storage = cluster:back_up_like_br({ start = trip.start, stop = trip.stop })
       end
       trip:assert_brlua_restores({ "--storage", storage })
     end)
+
+    if options.kind == "txn" then
+      it("are restored with their incremental backup, as it left them", function()
+        local trip, base, changes = next_trip(), cluster:storage(), cluster:storage()
+        local since = trip:brlua("backup", { "--storage", base }).backup_ts
+        cluster:put({ [trip.start .. "05"] = false, [trip.start .. "22"] = "changed", [trip.start .. "99"] = "added" })
+        trip.wanted = cluster:pairs()
+        trip:brlua("backup", { "--storage", changes, "--lastbackupts", since })
+        trip:assert_brlua_restores({ "--storage", base, "--incremental", changes })
+      end)
+    end
 
     if not real.chosen then return end
 
