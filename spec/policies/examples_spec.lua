@@ -174,6 +174,10 @@ local CHECKS = {
     scene.follower = shell.spawn({ "sh", "-c", "exec " .. line:gsub("/backups/shop", scene.url) },
       { env = { BRLUA_SLACK_URL = box.url } })
     scene:wait_until("window", function() return scene.repo:windows()[1] end)
+    -- The alerts would hear of a prune that the signal cut short.
+    scene:wait_until("prune", function()
+      return shell.run({ "grep", "-rq", '"operation":"prune"', scene.url .. "/runs" }).code == 0
+    end)
     assert.equal(0, scene.follower:stop().code)
     assert.same({}, box:requests())
   end,
