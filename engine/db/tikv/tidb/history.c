@@ -54,10 +54,6 @@ static bool always_reads_rows(int64_t type) {
            type == BR_JOB_REMOVE_PARTITIONING;
 }
 
-static size_t count_of(const json_object *array) {
-    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
-}
-
 static bool refuses_null(const json_object *column) {
     enum { NOT_NULL_FLAG = 1 };
     return json_object_get_int64(json_object_object_get(json_object_object_get(column, "type"), "Flag")) &
@@ -67,7 +63,7 @@ static bool refuses_null(const json_object *column) {
 /* A column that was still being made at the base does not count, since the job will fill it again. */
 static bool has_same_values(const json_object *old_columns, const json_object *column) {
     enum { STATE_PUBLIC = 5 };
-    for (size_t i = 0; i < count_of(old_columns); i++) {
+    for (size_t i = 0; i < br_json_length(old_columns); i++) {
         const json_object *old = json_object_array_get_idx(old_columns, i);
         if (json_object_equal(json_object_object_get(old, "id"), json_object_object_get(column, "id")))
             return json_object_get_int(json_object_object_get(old, "state")) == STATE_PUBLIC &&
@@ -86,7 +82,7 @@ static bool changes_columns(planner *self, const br_tidb_job *job) {
         json_object_object_get(json_object_object_get(job->json, "binlog"), "TableInfo");
     const json_object *columns = json_object_object_get(table, "cols");
     bool changes = false;
-    for (size_t i = 0; !changes && i < count_of(columns); i++)
+    for (size_t i = 0; !changes && i < br_json_length(columns); i++)
         changes =
             !has_same_values(json_object_object_get(old, "cols"), json_object_array_get_idx(columns, i));
     json_object_put(old);
