@@ -72,6 +72,10 @@ br_status br_backup_contents(br_repository *repository, const br_id *id, const b
     if (whole || (status == BR_DAMAGED && stored.catalogue.sidecars.count)) {
         if (strcmp(stored.id.text, id->text) != 0 || stored.unshared)
             status = br_fail(err, BR_DAMAGED, "%s holds a backup that was not made there", folder->url);
+        else if (!stored.result)
+            /* A `backupmeta` that has lost its seal opens even so, as BR's do. */
+            status =
+                br_fail(err, BR_DAMAGED, "the result in the backupmeta of %s cannot be read", folder->url);
         else
             status = describe(&stored, whole, *out, err);
     }

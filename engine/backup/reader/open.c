@@ -2,6 +2,7 @@
 
 #include "backup/path_hint.h"
 #include "backup/reader/load_catalogue.h"
+#include "base/text.h"
 #include "format/sst/layout.h"
 #include "storage/schemes.h"
 
@@ -79,6 +80,8 @@ static br_status read_result(br_stored *stored, br_error *err) {
     stored->result = br_json_unless(!ours, result);
     if (ours) stored->id = parsed;
     if (!ours) return *stored->seal.text ? br_fail(err, BR_CORRUPT, "its result cannot be read") : BR_OK;
+    if (!br_is_utf8(br_slice_of(stored->meta->backup_result)))
+        return br_fail(err, BR_CORRUPT, "its result is not UTF-8");
     if (json_object_get_int(json_object_object_get(result, "schema")) <= 1) return BR_OK;
     return br_fail(err, BR_UNSUPPORTED, "a newer brlua wrote it; upgrade to read it");
 }
