@@ -7,14 +7,18 @@ local repos = require("spec.support.repos")
 local rocks = require("spec.support.rocks")
 local shell = require("spec.support.shell")
 
-for what, byte in pairs({ ["is not UTF-8"] = '"started_at":"()', ["is not JSON"] = '"started_at"()' }) do
+for what, damage in pairs({
+  ["is not UTF-8"] = function(bytes) return (bytes:gsub('("started_at":").', "%1\255")) end,
+  ["is not JSON"] = function(bytes) return (bytes:gsub('("started_at"):', "%1\255")) end,
+  ["is cut off"] = function(bytes) return bytes:match("^.-brlua %d+%.%d+%.%d+") end,
+}) do
   it("repair replaces a backupmeta that has lost its seal and its record, and whose result " .. what, function()
     local path, ids = mirrors.history()
     mirrors.age_records(path) -- With no hashes in the other record, repair has to open this backupmeta.
     local other, sound, meta = fixtures.copy(path), mirrors.objects(path), ("%s/%s/backupmeta"):format(path, ids[3])
     local bytes = shell.read_file(meta)
-    local at = assert(bytes:match(byte))
-    shell.write_file(meta, bytes:sub(1, at - 1) .. "\255" .. bytes:sub(at + 1))
+    assert.not_equal(bytes, damage(bytes))
+    shell.write_file(meta, damage(bytes))
     assert(os.remove(meta .. ".seal." .. ids[3]))
     assert(os.remove(("%s/%s/%s_record.jsonl"):format(path, ids[3], ids[3])))
     br.repo(path):repair({ from = other })
