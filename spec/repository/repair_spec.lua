@@ -12,17 +12,19 @@ for what, damage in pairs({
   ["is not JSON"] = function(bytes) return (bytes:gsub('("started_at"):', "%1\255")) end,
   ["is cut off"] = function(bytes) return bytes:match("^.-brlua %d+%.%d+%.%d+") end,
 }) do
-  it("repair replaces a backupmeta that has lost its seal and its record, and whose result " .. what, function()
+  it("repair replaces a backupmeta that has lost its seal, and whose result " .. what, function()
     local path, ids = mirrors.history()
-    mirrors.age_records(path) -- With no hashes in the other record, repair has to open this backupmeta.
+    mirrors.age_records(path) -- With no hashes in the records, repair has to open this backupmeta.
     local other, sound, meta = fixtures.copy(path), mirrors.objects(path), ("%s/%s/backupmeta"):format(path, ids[3])
     local bytes = shell.read_file(meta)
     assert.not_equal(bytes, damage(bytes))
-    shell.write_file(meta, damage(bytes))
-    assert(os.remove(meta .. ".seal." .. ids[3]))
-    assert(os.remove(("%s/%s/%s_record.jsonl"):format(path, ids[3], ids[3])))
-    br.repo(path):repair({ from = other })
-    mirrors.assert_holds(sound, path)
+    for _, loses_record in ipairs({ false, true }) do
+      shell.write_file(meta, damage(bytes))
+      assert(os.remove(meta .. ".seal." .. ids[3]))
+      if loses_record then assert(os.remove(("%s/%s/%s_record.jsonl"):format(path, ids[3], ids[3]))) end
+      br.repo(path):repair({ from = other })
+      mirrors.assert_holds(sound, path)
+    end
   end)
 end
 
