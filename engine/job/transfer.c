@@ -3,11 +3,15 @@
 #include "base/threads/loop.h"
 #include "storage/storage.h"
 
+#include <semaphore.h>
+
 /* Each piece costs a file and its syncs. A piece is below SMALL_PIECE only if a worker would otherwise be
  * idle, and never below SMALLEST_PIECE. */
 #define SMALL_PIECE (4 * BR_MIB)
 #define SMALLEST_PIECE (1 * BR_MIB)
 enum { FEWEST_FILES = 16 };
+/* A piece that waits for its commit still holds its buffers, so only this many wait beside the workers. */
+#define MOST_SPARE_THREADS 4U
 
 typedef struct {
     br_transfer *transfer;
@@ -86,34 +90,69 @@ typedef struct {
     br_consumer consume;
     void *context;
     br_progress *progress;
-    atomic_size_t succeeded;
+    sem_t turns; /* One for each worker. A thread needs one to read a piece. */
+    atomic_size_t next_piece, succeeded;
 } run;
 
-static br_status run_piece(void *context, size_t index, br_error *err) {
-    run *self = context;
+/* Passes a piece's pairs on, and gives up its thread's turn at their end. */
+typedef struct {
+    br_cursor base;
+    br_cursor *pairs;
+    sem_t *turns; /* NULL once the turn is over. */
+} turn;
+
+static void end_turn(turn *self) {
+    if (self->turns) sem_post(self->turns);
+    self->turns = NULL;
+}
+
+static br_status fill_in_turn(br_cursor *cursor, br_batch *batch, br_error *err) {
+    turn *self = (turn *)cursor;
+    BR_TRY(br_cursor_next(self->pairs, batch, err));
+    if (batch->count == 0) end_turn(self);
+    return BR_OK;
+}
+
+static br_status run_piece(run *self, size_t index, turn *reading, br_error *err) {
     const br_piece *piece = &self->transfer->pieces.items[index];
     /* A policy's functions see each pair only once. */
     bool repeatable = piece->scan->source && !piece->scan->transform;
     br_status status;
     unsigned tries = 0;
     do {
-        br_cursor *pairs;
-        BR_TRY(br_scan_open(piece->scan, piece->range, self->progress, &pairs, err));
-        status = self->consume(self->context, index, pairs, err);
-        br_cursor_close(pairs);
+        BR_TRY(br_scan_open(piece->scan, piece->range, self->progress, &reading->pairs, err));
+        status = self->consume(self->context, index, &reading->base, err);
+        br_cursor_close(reading->pairs);
     } while (repeatable && br_should_write_again(status, &tries));
     if (status == BR_OK) self->succeeded++;
     return status;
 }
 
+/* The piece is chosen once the turn has come, so that pieces start in order. */
+static br_status run_next_piece(void *context, size_t task, br_error *err) {
+    (void)task;
+    static const br_cursor_ops ops = {.fill = fill_in_turn};
+    run *self = context;
+    while (sem_wait(&self->turns) != 0) continue;
+    turn reading = {{&ops}, .turns = &self->turns};
+    br_status status = br_loop_check(err);
+    if (status == BR_OK) status = run_piece(self, self->next_piece++, &reading, err);
+    end_turn(&reading);
+    return status;
+}
+
 br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context, br_result *result,
                           br_error *err) {
-    run self = {transfer, consume, context, &result->progress, 0};
+    run self = {transfer, consume, context, .progress = &result->progress};
+    unsigned workers = transfer->workers;
+    unsigned spares = transfer->overlaps_commits && workers > 1 ? BR_MIN(workers, MOST_SPARE_THREADS) : 0;
+    sem_init(&self.turns, 0, workers);
     result->progress.weight_done = 0;
     result->progress.weight = transfer->weight;
-    br_status status = br_loop_run(run_piece, &self, transfer->pieces.count, transfer->workers, err);
+    br_status status = br_loop_run(run_next_piece, &self, transfer->pieces.count, workers + spares, err);
     if (status == BR_OK) result->progress.weight_done = transfer->weight;
     br_result_count_ranges(result, transfer->pieces.count, self.succeeded);
+    sem_destroy(&self.turns);
     return status;
 }
 

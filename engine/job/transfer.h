@@ -16,6 +16,9 @@ typedef struct {
     unsigned workers;
     /* Set before planning. Many small files then make several pieces too, since each costs a request. */
     bool shares_small_files;
+    /* The next piece starts as soon as one has been read, while its consumer waits for a sync or an upload.
+     * With one worker, pieces still run strictly in turn. */
+    bool overlaps_commits;
 } br_transfer;
 
 /* Runs on a worker. It must read `pairs` to the end, where their last checks are made. After BR_CONFLICT it

@@ -152,7 +152,7 @@ static br_status add_earlier_piece(br_backup *backup, const br_finished_piece *p
 
 br_status br_backup_scan(br_backup *backup, const br_scan *scans, size_t count, br_written_files *files,
                          br_error *err) {
-    writing self = {.backup = backup};
+    writing self = {.backup = backup, .transfer.overlaps_commits = true};
     const br_finished_pieces *earlier = &backup->journal.earlier;
     br_scans rest = {0};
     br_status status = br_remaining_scans(scans, count, earlier, &rest, err);
