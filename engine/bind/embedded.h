@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *name;
-    const unsigned char *source;
+    const unsigned char *code; /* Bytecode for a module, and text for a policy. */
     size_t size;
 } br_embedded_module;
 

@@ -5,7 +5,7 @@
 static void bind_policies(lua_State *L) {
     lua_newtable(L);
     for (const br_embedded_module *policy = br_embedded_policies; policy->name; policy++) {
-        lua_pushlstring(L, (const char *)policy->source, policy->size);
+        lua_pushlstring(L, (const char *)policy->code, policy->size);
         lua_setfield(L, -2, policy->name);
     }
     lua_setfield(L, -2, "policies");
@@ -41,8 +41,7 @@ static int open_native(lua_State *L) {
 
 static int open_embedded(lua_State *L) {
     const br_embedded_module *module = lua_touserdata(L, lua_upvalueindex(1));
-    const char *chunk = lua_pushfstring(L, BR_LIBRARY_CHUNK "%s", module->name);
-    if (luaL_loadbufferx(L, (const char *)module->source, module->size, chunk, "t") != LUA_OK)
+    if (luaL_loadbufferx(L, (const char *)module->code, module->size, module->name, "b") != LUA_OK)
         return lua_error(L);
     lua_pushstring(L, module->name);
     lua_call(L, 1, 1);

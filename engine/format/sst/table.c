@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* Makes XXH3 use the widest vectors that the processor has. */
+#endif
 
 #define LEGACY_MAGIC UINT64_C(0xdb4775248b80fb57)
 #define PLAIN_MAGIC UINT64_C(0x8242229663bf9564)
