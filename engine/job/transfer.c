@@ -25,7 +25,8 @@ static uint64_t next_piece_weight(const planner *self) {
     if (workers <= 1) return self->piece_limit;
     uint64_t even = self->transfer->weight / workers;
     uint64_t smallest = BR_MAX(BR_MAX(even / 32, BR_MIN(even, SMALL_PIECE)), SMALLEST_PIECE);
-    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest);
+    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest), fewest = self->transfer->fewest_pieces;
+    if (fewest) share = BR_MIN(share, BR_MAX(self->transfer->weight / fewest, SMALL_PIECE));
     return BR_MIN(share, self->piece_limit);
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     unsigned workers;
     /* Set before planning. Many small files then make several pieces too, since each costs a request. */
     bool shares_small_files;
+    /* Set before planning, or left 0. Several workers get at least this many pieces, unless those would be small. */
+    unsigned fewest_pieces;
     /* The next piece starts as soon as one has been read, while its consumer waits for a sync or an upload.
      * With one worker, pieces still run strictly in turn. */
     bool overlaps_commits;

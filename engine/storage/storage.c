@@ -11,6 +11,10 @@ void br_upload_close(br_upload *upload) {
     if (upload) upload->destroy(upload);
 }
 
+bool br_storage_is_local(const br_storage *storage) {
+    return br_starts_with(br_slice_of(storage->url), "local://");
+}
+
 br_status br_storage_check_name(const br_storage *storage, const char *name, br_error *err) {
     for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
         if ((dots == name || dots[-1] == '/') && (dots[2] == '\0' || dots[2] == '/'))

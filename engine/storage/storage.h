@@ -96,6 +96,9 @@ struct br_storage {
 void br_storage_close(br_storage *storage); /* Accepts NULL. */
 void br_upload_close(br_upload *upload);    /* Accepts NULL. */
 
+/* Whether it is a directory of this host, where a request costs next to nothing. */
+bool br_storage_is_local(const br_storage *storage);
+
 /* For drivers: refuses a name that leads outside the directory. */
 BR_MUST_USE br_status br_storage_check_name(const br_storage *storage, const char *name, br_error *err);
 

@@ -6,6 +6,9 @@
 
 /* Larger blocks compress better and faster; this is the largest that TiKV uses for its own tables. */
 #define BLOCK_SIZE (64 * BR_KIB)
+/* A restore of a small range hashes the whole of each file that it touches. In a cloud, more files would cost
+ * every restore more requests. */
+enum { FEWEST_LOCAL_FILES = 32 };
 
 /* What one piece has stored. */
 typedef struct {
@@ -129,6 +132,7 @@ static br_status write_pieces(writing *self, const br_scan *scans, size_t count,
     unsigned workers = backup->options.workers;
     for (size_t i = 0; i < count; i++)
         if (scans[i].transform && scans[i].transform->waits) workers = backup->options.transform_workers;
+    if (br_storage_is_local(backup->writer.storage)) transfer->fewest_pieces = FEWEST_LOCAL_FILES;
     BR_TRY(br_transfer_plan(transfer, scans, count, workers, backup->options.file_size, err));
     self->outputs = calloc(transfer->pieces.count + 1, sizeof *self->outputs);
     if (!self->outputs) return br_fail_memory(err);
