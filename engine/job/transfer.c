@@ -25,7 +25,8 @@ static uint64_t next_piece_weight(const planner *self) {
     if (workers <= 1) return self->piece_limit;
     uint64_t even = self->transfer->weight / workers;
     uint64_t smallest = BR_MAX(BR_MAX(even / 32, BR_MIN(even, SMALL_PIECE)), SMALLEST_PIECE);
-    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest), fewest = self->transfer->fewest_pieces;
+    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest),
+             fewest = self->transfer->fewest_pieces;
     if (fewest) share = BR_MIN(share, BR_MAX(self->transfer->weight / fewest, SMALL_PIECE));
     return BR_MIN(share, self->piece_limit);
 }
@@ -142,18 +143,26 @@ static br_status run_next_piece(void *context, size_t task, br_error *err) {
     return status;
 }
 
-br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context, br_result *result,
-                          br_error *err) {
-    run self = {transfer, consume, context, .progress = &result->progress};
+br_status br_transfer_run_step(const br_transfer *transfer, br_consumer consume, void *context,
+                               br_progress *progress, size_t *succeeded, br_error *err) {
+    run self = {transfer, consume, context, .progress = progress};
     unsigned workers = transfer->workers;
     unsigned spares = transfer->overlaps_commits && workers > 1 ? BR_MIN(workers, MOST_SPARE_THREADS) : 0;
     sem_init(&self.turns, 0, workers);
+    br_status status = br_loop_run(run_next_piece, &self, transfer->pieces.count, workers + spares, err);
+    sem_destroy(&self.turns);
+    *succeeded = self.succeeded;
+    return status;
+}
+
+br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context, br_result *result,
+                          br_error *err) {
+    size_t succeeded;
     result->progress.weight_done = 0;
     result->progress.weight = transfer->weight;
-    br_status status = br_loop_run(run_next_piece, &self, transfer->pieces.count, workers + spares, err);
+    br_status status = br_transfer_run_step(transfer, consume, context, &result->progress, &succeeded, err);
     if (status == BR_OK) result->progress.weight_done = transfer->weight;
-    br_result_count_ranges(result, transfer->pieces.count, self.succeeded);
-    sem_destroy(&self.turns);
+    br_result_count_ranges(result, transfer->pieces.count, succeeded);
     return status;
 }
 

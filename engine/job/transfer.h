@@ -16,7 +16,8 @@ typedef struct {
     unsigned workers;
     /* Set before planning. Many small files then make several pieces too, since each costs a request. */
     bool shares_small_files;
-    /* Set before planning, or left 0. Several workers get at least this many pieces, unless those would be small. */
+    /* Set before planning, or left 0. Several workers get at least this many pieces, unless those would be
+     * small. */
     unsigned fewest_pieces;
     /* The next piece starts as soon as one has been read, while its consumer waits for a sync or an upload.
      * With one worker, pieces still run strictly in turn. */
@@ -33,4 +34,7 @@ BR_MUST_USE br_status br_transfer_plan(br_transfer *transfer, const br_scan *sca
 /* Reports progress and the count of ranges to `result`. */
 BR_MUST_USE br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context,
                                       br_result *result, br_error *err);
+/* Like br_transfer_run, for a task beside other work: it only adds to `progress`. */
+BR_MUST_USE br_status br_transfer_run_step(const br_transfer *transfer, br_consumer consume, void *context,
+                                           br_progress *progress, size_t *succeeded, br_error *err);
 void br_transfer_free(br_transfer *transfer);

@@ -1,7 +1,6 @@
 #include "job/backup/count_files.h"
 
 #include "base/threads/loop.h"
-#include "job/backup/count_ranges.h"
 #include "job/tally.h"
 
 /* The source's file, or the repository's copy of it. The mended source keeps it open. */
@@ -58,19 +57,32 @@ static br_status open_mended(void *context, size_t index, br_error *err) {
     return listed->ops->reopen(self->store->backup->source, &set, &self->source, err);
 }
 
+bool br_counts_by_range(const br_file_store *store, const br_range_counts *ranges) {
+    return store->will_count && ranges && store->listed.ops->range_inputs;
+}
+
+static br_status count_source(const mending *self, br_source *source, br_range_counts *ranges,
+                              br_totals **out, br_error *err) {
+    br_backup *backup = self->store->backup;
+    if (!br_counts_by_range(self->store, ranges))
+        return br_count_source(source, true, backup->options.workers, backup->result, out, err);
+    br_range_count *count = br_range_count_plan(self->store, self->files, source, ranges);
+    br_status status = count ? br_range_count_finish(count, out, err) : br_fail_memory(err);
+    br_range_count_free(count);
+    return status;
+}
+
 br_status br_count_files(const br_file_store *store, const br_stored_file *files, br_range_counts *ranges,
-                         br_totals **out, br_error *err) {
-    br_backup *backup = store->backup;
+                         br_range_count *begun, br_totals **out, br_error *err) {
     bool replaced = false;
     for (size_t i = 0; i < store->listed.list.count; i++) replaced |= files[i].verdict == BR_FILE_REPLACED;
     *out = NULL;
     mending self = {.store = store, .files = files};
     br_status status = replaced ? br_loop_run(open_mended, &self, 1, 1, err) : BR_OK;
-    br_source *source = replaced ? self.source : backup->source;
-    if (status == BR_OK)
-        status = ranges && store->listed.ops->range_inputs
-                     ? br_count_ranges(store, files, source, ranges, out, err)
-                     : br_count_source(source, true, backup->options.workers, backup->result, out, err);
+    if (begun && !replaced)
+        status = br_range_count_finish(begun, out, err);
+    else if (status == BR_OK)
+        status = count_source(&self, replaced ? self.source : store->backup->source, ranges, out, err);
     br_source_release(self.source);
     br_names_free(&self.names);
     /* The mended source takes itself for a backup, but its faults are the database's. */

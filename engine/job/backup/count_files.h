@@ -1,10 +1,14 @@
 /* Counts the pairs of a backup in file mode. */
 #pragma once
 
-#include "job/backup/store_file.h"
+#include "job/backup/count_ranges.h"
+
+/* Whether the count will go range by range, as in count_ranges.h. */
+bool br_counts_by_range(const br_file_store *store, const br_range_counts *ranges);
 
 /* Reads the source, but the repository's copy of each file that is BR_FILE_REPLACED. `files` has one entry
  * for each listed file. `*out` gets each family's totals; the caller frees it whatever the outcome. `ranges`
- * may be NULL. */
+ * may be NULL. So may `begun`, a count of the source itself, which is finished unless a file was replaced. */
 BR_MUST_USE br_status br_count_files(const br_file_store *store, const br_stored_file *files,
-                                     br_range_counts *ranges, br_totals **out, br_error *err);
+                                     br_range_counts *ranges, br_range_count *begun, br_totals **out,
+                                     br_error *err);

@@ -20,16 +20,21 @@ typedef struct {
     uint64_t opaque_kvs;
 } counted_range;
 
-typedef struct {
+struct br_range_count {
     const br_file_store *store;
+    const br_stored_file *listed; /* In the store's order. */
     br_source *source;
+    br_range_counts *counts;
     BR_LIST(const br_stored_file *) files; /* By name. */
     BR_LIST(counted_range) ranges;
     size_t reused; /* The first ranges are the reused ones, and then comes one for each piece. */
     BR_LIST(br_scan) gaps;
     br_transfer transfer;
     br_arena keys;
-} counting;
+    bool was_read;
+    size_t pieces_read;
+    br_error failure; /* Of the plan, or of an early reading. */
+};
 
 static int compare_files(const void *a, const void *b) {
     return strcmp((*(const br_stored_file *const *)a)->file->name,
@@ -48,7 +53,7 @@ static void add_bytes(br_sha256 *sha, br_slice bytes) {
 
 /* A file is known by the hash of the object that the backup holds for it. The totals that come from a
  * stand-in for a damaged file are not kept, so that the next count meets the damage and reports it again. */
-static br_status hash_inputs(const counting *self, counted_range *one, br_error *err) {
+static br_status hash_inputs(const br_range_count *self, counted_range *one, br_error *err) {
     br_range_inputs inputs = {0};
     br_status status =
         self->store->listed.ops->range_inputs(self->source, one->family, one->range, &inputs, err);
@@ -60,7 +65,7 @@ static br_status hash_inputs(const counting *self, counted_range *one, br_error 
         const char *name = inputs.files.list.items[i];
         size_t at = BR_COUNT_PRECEDING(&self->files, name, is_named_before);
         if (at < self->files.count && strcmp(self->files.items[at]->file->name, name) == 0 &&
-            self->files.items[at]->verdict != BR_FILE_REPLACED)
+            self->files.items[at]->verdict != BR_FILE_REPLACED && !self->files.items[at]->postponed)
             br_sha256_add(&sha, br_digest_slice(&self->files.items[at]->stored.object.sha256));
         else
             inputs.unknown = true;
@@ -74,7 +79,7 @@ static br_status hash_inputs(const counting *self, counted_range *one, br_error 
 }
 
 /* False if the record is malformed, or its family is gone. */
-static bool parse_range(counting *self, json_object *record, counted_range *out) {
+static bool parse_range(br_range_count *self, json_object *record, counted_range *out) {
     const char *family = br_json_get_string(record, "family");
     br_slice inputs, checksum;
     *out = (counted_range){
@@ -95,7 +100,7 @@ static bool parse_range(counting *self, json_object *record, counted_range *out)
 }
 
 static br_status compare_inputs(void *context, size_t index, br_error *err) {
-    counting *self = context;
+    br_range_count *self = context;
     counted_range *one = &self->ranges.items[index];
     br_digest earlier = one->inputs;
     BR_TRY(br_loop_check(err));
@@ -114,7 +119,7 @@ static bool overlap(const counted_range *a, const counted_range *b) {
 }
 
 /* Leaves in `ranges` those that have not changed, in order and with no overlap. */
-static br_status find_unchanged(counting *self, json_object *earlier, br_error *err) {
+static br_status find_unchanged(br_range_count *self, json_object *earlier, br_error *err) {
     for (size_t i = 0; i < br_json_length(earlier); i++) {
         counted_range one;
         if (parse_range(self, json_object_array_get_idx(earlier, i), &one) && !BR_PUSH(&self->ranges, one))
@@ -133,12 +138,12 @@ static br_status find_unchanged(counting *self, json_object *earlier, br_error *
     return BR_OK;
 }
 
-static br_status add_gap(counting *self, size_t family, br_range range, br_error *err) {
+static br_status add_gap(br_range_count *self, size_t family, br_range range, br_error *err) {
     br_scan scan = {.source = self->source, .family = family, .range = range, .allows_opaque = true};
     return BR_PUSH(&self->gaps, scan) ? BR_OK : br_fail_memory(err);
 }
 
-static br_status find_gaps(counting *self, br_error *err) {
+static br_status find_gaps(br_range_count *self, br_error *err) {
     size_t at = 0;
     for (size_t family = 0; family < self->source->families.count; family++) {
         br_slice from = br_slice_of("");
@@ -156,19 +161,24 @@ static br_status find_gaps(counting *self, br_error *err) {
 }
 
 static br_status count_piece(void *context, size_t piece, br_cursor *pairs, br_error *err) {
-    counting *self = context;
+    br_range_count *self = context;
     counted_range *one = &self->ranges.items[self->reused + piece];
     br_tally tally = {0};
     BR_TRY(br_drain(pairs, &tally, err));
     one->totals = br_tally_totals(&tally);
     one->opaque_kvs = tally.opaque_kvs;
-    return hash_inputs(self, one, err);
+    return BR_OK;
 }
 
-static br_status count_gaps(counting *self, br_error *err) {
+static br_status hash_piece_inputs(void *context, size_t piece, br_error *err) {
+    br_range_count *self = context;
+    return hash_inputs(self, &self->ranges.items[self->reused + piece], err);
+}
+
+static br_status cut_gaps(br_range_count *self, br_error *err) {
     br_backup *backup = self->store->backup;
     uint64_t size = 0;
-    for (size_t i = 0; i < self->files.count; i++) size += self->files.items[i]->stored.object.size;
+    for (size_t i = 0; i < self->files.count; i++) size += self->files.items[i]->file->file->size;
     BR_TRY(br_transfer_plan(&self->transfer, self->gaps.items, self->gaps.count, backup->options.workers,
                             BR_MAX(size / RANGES_PER_DATABASE, SMALLEST_RANGE), err));
     for (size_t i = 0; i < self->transfer.pieces.count; i++) {
@@ -176,10 +186,10 @@ static br_status count_gaps(counting *self, br_error *err) {
         counted_range one = {.family = piece->scan->family, .range = piece->range};
         if (!BR_PUSH(&self->ranges, one)) return br_fail_memory(err);
     }
-    return br_transfer_run(&self->transfer, count_piece, self, backup->result, err);
+    return BR_OK;
 }
 
-static json_object *record_of(const counting *self, const counted_range *one) {
+static json_object *record_of(const br_range_count *self, const counted_range *one) {
     if (one->earlier) return json_object_get(one->earlier);
     json_object *record = json_object_new_object();
     bool failed = false;
@@ -192,13 +202,12 @@ static json_object *record_of(const counting *self, const counted_range *one) {
     return br_json_unless(failed, record);
 }
 
-static br_status add_up(counting *self, const br_stored_file *files, json_object **found, br_totals *totals,
-                        br_error *err) {
+static br_status add_up(br_range_count *self, br_totals *totals, br_error *err) {
     BR_SORT(&self->ranges, compare_ranges);
     json_object *whole = json_object_new_object();
     bool failed = false;
     json_object *records = br_json_set(whole, "ranges", json_object_new_array(), &failed);
-    br_json_set(whole, "files", br_known_files_json(self->store, files), &failed);
+    br_json_set(whole, "files", br_known_files_json(self->store, self->listed), &failed);
     uint64_t opaque = 0, counted = 0;
     for (size_t i = 0; i < self->ranges.count; i++) {
         const counted_range *one = &self->ranges.items[i];
@@ -210,31 +219,60 @@ static br_status add_up(counting *self, const br_stored_file *files, json_object
     br_result *result = self->store->backup->result;
     br_result_set_count(result, "counted_kvs", counted);
     if (opaque) br_result_set_count(result, "opaque_kvs", opaque);
-    *found = br_json_unless(failed, whole);
-    return *found ? BR_OK : br_fail_memory(err);
+    *self->counts->found = br_json_unless(failed, whole);
+    return *self->counts->found ? BR_OK : br_fail_memory(err);
 }
 
-static br_status count(counting *self, const br_stored_file *files, br_range_counts *counts,
-                       br_totals *totals, br_error *err) {
+static br_status plan(br_range_count *self, br_error *err) {
     for (size_t i = 0; i < self->store->listed.list.count; i++)
-        if (!BR_PUSH(&self->files, &files[i])) return br_fail_memory(err);
+        if (!BR_PUSH(&self->files, &self->listed[i])) return br_fail_memory(err);
     BR_SORT(&self->files, compare_files);
     /* The inputs of a range do not name its blob files. */
-    if (!br_has_rewritten_file(self->store, files)) BR_TRY(find_unchanged(self, counts->earlier, err));
+    if (!br_has_rewritten_file(self->store, self->listed))
+        BR_TRY(find_unchanged(self, self->counts->earlier, err));
     BR_TRY(find_gaps(self, err));
-    BR_TRY(count_gaps(self, err));
-    return add_up(self, files, counts->found, totals, err);
+    return cut_gaps(self, err);
 }
 
-br_status br_count_ranges(const br_file_store *store, const br_stored_file *files, br_source *source,
-                          br_range_counts *counts, br_totals **out, br_error *err) {
-    counting self = {.store = store, .source = source};
-    *out = calloc(source->families.count + 1, sizeof **out);
-    br_status status = *out ? count(&self, files, counts, *out, err) : br_fail_memory(err);
-    br_transfer_free(&self.transfer);
-    free((void *)self.files.items);
-    free(self.ranges.items);
-    free(self.gaps.items);
-    br_arena_free(&self.keys);
-    return status;
+br_range_count *br_range_count_plan(const br_file_store *store, const br_stored_file *files,
+                                    br_source *source, br_range_counts *counts) {
+    br_range_count *self = malloc(sizeof *self);
+    if (!self) return NULL;
+    *self = (br_range_count){.store = store, .listed = files, .source = source, .counts = counts};
+    self->failure.status = plan(self, &self->failure);
+    return self;
+}
+
+uint64_t br_range_count_weight(const br_range_count *count) {
+    return count->transfer.weight;
+}
+
+void br_range_count_read(br_range_count *count) {
+    if (count->failure.status != BR_OK) return;
+    count->was_read = true;
+    count->failure.status =
+        br_transfer_run_step(&count->transfer, count_piece, count, &count->store->backup->result->progress,
+                             &count->pieces_read, &count->failure);
+}
+
+br_status br_range_count_finish(br_range_count *count, br_totals **out, br_error *err) {
+    br_backup *backup = count->store->backup;
+    size_t pieces = count->transfer.pieces.count;
+    *out = calloc(count->source->families.count + 1, sizeof **out);
+    if (!*out) return br_fail_memory(err);
+    if (count->was_read) br_result_count_ranges(backup->result, pieces, count->pieces_read);
+    if (count->failure.status != BR_OK) return (*err = count->failure).status;
+    if (!count->was_read) BR_TRY(br_transfer_run(&count->transfer, count_piece, count, backup->result, err));
+    BR_TRY(br_loop_run(hash_piece_inputs, count, pieces, backup->options.workers, err));
+    return add_up(count, *out, err);
+}
+
+void br_range_count_free(br_range_count *count) {
+    if (!count) return;
+    br_transfer_free(&count->transfer);
+    free((void *)count->files.items);
+    free(count->ranges.items);
+    free(count->gaps.items);
+    br_arena_free(&count->keys);
+    free(count);
 }

@@ -10,6 +10,8 @@ typedef struct {
     br_application_files application;
     br_stored_file *files; /* One for each listed file, and then one that is all zero. */
     br_stored_file **order;
+    size_t postponed; /* How many of the first files of `order` are being sent beside `early_count`. */
+    br_range_count *early_count;
     atomic_uint_fast64_t succeeded;
 } copying;
 
@@ -38,7 +40,7 @@ static br_status copy_file(void *context, size_t index, br_error *err) {
     BR_TRY(br_loop_check(err));
     if (br_store_file(&self->store, one, err) != BR_OK)
         return br_wrap(err, "copy %s of %s", one->file->name, self->store.backup->source->url);
-    self->succeeded++;
+    if (!one->postponed) self->succeeded++;
     return BR_OK;
 }
 
@@ -52,17 +54,46 @@ static br_status copy_in_order(copying *self, size_t count, br_error *err) {
     return br_loop_run(copy_file, self, count, backup->options.workers, err);
 }
 
+static br_status send_or_count(void *context, size_t index, br_error *err) {
+    copying *self = context;
+    if (index == 0)
+        return br_loop_run(copy_file, self, self->postponed, self->store.backup->options.workers, err);
+    br_range_count_read(self->early_count);
+    return BR_OK;
+}
+
+/* Sending mostly waits for a disk or a network, so the count has the cores meanwhile. */
+static br_status send_while_counting(copying *self, br_error *err) {
+    br_backup *backup = self->store.backup;
+    for (size_t i = 0; i < self->store.listed.list.count; i++)
+        if (self->order[i]->postponed) self->order[self->postponed++] = self->order[i];
+    if (self->postponed == 0) return BR_OK;
+    self->early_count = br_range_count_plan(&self->store, self->files, backup->source, self->options->ranges);
+    if (!self->early_count) return br_fail_memory(err);
+    backup->result->progress.weight += br_range_count_weight(self->early_count);
+    return br_loop_run(send_or_count, self, 2, 2, err);
+}
+
+/* Counting early doubles the threads, so it is not done for a user who has asked to leave cores free. */
+static bool counts_early(const copying *self) {
+    return br_counts_by_range(&self->store, self->options->ranges) && !self->store.listed.damage &&
+           self->store.backup->options.workers >= BR_MAX(br_core_count(), 2U);
+}
+
 static br_status copy_all(copying *self, br_error *err) {
     size_t count = self->store.listed.list.count;
     self->files = calloc(count + 1, sizeof *self->files);
     self->order = calloc(count + 1, sizeof(br_stored_file *));
     if (!self->files || !self->order) return br_fail_memory(err);
+    bool may_postpone = counts_early(self);
     for (size_t i = 0; i < count; i++) {
         const br_source_file *file = &self->store.listed.list.items[i];
-        self->files[i] = (br_stored_file){.file = file, .suspect = file->suspect};
+        self->files[i] =
+            (br_stored_file){.file = file, .suspect = file->suspect, .may_postpone = may_postpone};
         self->order[i] = &self->files[i];
     }
     br_status status = copy_in_order(self, count, err);
+    if (status == BR_OK) status = send_while_counting(self, err);
     br_result_count_ranges(self->store.backup->result, count, self->succeeded);
     return status;
 }
@@ -98,7 +129,8 @@ static br_status count_pairs(copying *self, br_totals **out, br_error *err) {
     br_result *result = self->store.backup->result;
     uint64_t ranges = result->ranges;
     for (bool retried = false; !is_damaged(self); retried = true) {
-        br_status status = br_count_files(&self->store, self->files, self->options->ranges, out, err);
+        br_status status = br_count_files(&self->store, self->files, self->options->ranges,
+                                          retried ? NULL : self->early_count, out, err);
         if (status == BR_OK) return BR_OK;
         bool gives_up = status == BR_UNSUPPORTED && self->options->count == BR_COUNT_IF_POSSIBLE;
         if (!gives_up && (status != BR_CORRUPT || retried))
@@ -207,6 +239,7 @@ br_status br_backup_take_files(br_backup *backup, const br_copy_options *options
     if (status == BR_OK) status = br_backup_protect_reused_files(backup, err);
     if (status == BR_OK) status = add_families(backup, totals, err);
     free(totals);
+    br_range_count_free(self.early_count);
     for (br_stored_file *one = self.files; one && one->file; one++) free(one->cause);
     free(self.files);
     free(self.order);

@@ -231,8 +231,7 @@ br_status br_journal_open(br_journal *self, const char *plan, br_writer *writer,
     if (!self->plan) return br_fail_memory(err);
     if (strcmp(writer->id.text, result->id.text) == 0) return make_header(self, source, result, err);
     /* To read back from a bucket what a whole cluster wrote would take longer than to write it again. */
-    resuming state = {self, .hashes = !source->exports ||
-                                      br_storage_is_local(writer->storage)};
+    resuming state = {self, .hashes = !source->exports || br_storage_is_local(writer->storage)};
     br_status status = resume(&state, workers, result, err);
     br_listing_free(&state.found);
     br_listing_free(&state.wanted);

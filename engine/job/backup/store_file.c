@@ -124,7 +124,10 @@ static br_status store_once(const br_file_store *store, br_stored_file *one, br_
     const br_source_file *file = one->file;
     if (!br_is_file_name(file->name)) return br_fail(err, BR_UNSUPPORTED, "its name cannot be stored");
     bool shared = file->immutable && store->shared.repository, found = false, replaced = false;
-    if (shared) BR_TRY(find_shared(store, one, &found, err));
+    if (shared && !one->postponed) BR_TRY(find_shared(store, one, &found, err));
+    one->postponed = one->may_postpone && shared && !found;
+    one->may_postpone = false;
+    if (one->postponed) return BR_OK;
     if (found && store->will_count && !one->suspect) BR_TRY(check_unscanned(store, one, err));
     br_error finding = {0};
     if (!found)
