@@ -18,6 +18,10 @@ enum { DEFAULT_ZSTD_LEVEL = 1 };
 /* At that level, a table of matches that fits the first-level cache saves a third of the time on small pairs.
  * JSON comes out no larger for it, and prose 2% larger. */
 enum { DEFAULT_ZSTD_HASH_LOG = 12 };
+/* A quarter of that table saves a tenth more. Records come out about as small, but prose 8% larger. So one
+ * block in TRIAL_INTERVAL is compressed both ways, and the small table is used while it costs under 1 /
+ * TRIAL_MARGIN. */
+enum { SMALL_ZSTD_HASH_LOG = 10, TRIAL_INTERVAL = 128, TRIAL_MARGIN = 32 };
 /* This makes the search try two positions in three, which saves an eighth more and costs prose 3%. A longer
  * stride would miss every repeat at certain distances, and so double the size of some records of a fixed
  * length. */
@@ -35,16 +39,34 @@ static ZSTD_CCtx *new_zstd(int level) {
     return zstd;
 }
 
-/* Returns the compressed size, or 0 on failure. */
+/* Each of these three returns the compressed size, or 0 on failure. */
+
+static size_t to_zstd(ZSTD_CCtx *zstd, br_slice plain, char *out, size_t room) {
+    size_t size = ZSTD_compress2(zstd, out, room, plain.data, plain.size);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+static size_t try_both_tables(ZSTD_CCtx *zstd, br_slice plain, char *out, size_t room) {
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALL_ZSTD_HASH_LOG);
+    size_t with_small = to_zstd(zstd, plain, out, room);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, DEFAULT_ZSTD_HASH_LOG);
+    size_t size = with_small ? to_zstd(zstd, plain, out, room) : 0;
+    if (with_small < size + size / TRIAL_MARGIN)
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALL_ZSTD_HASH_LOG);
+    return size;
+}
+
 static size_t compress_into(br_compressor *self, br_slice plain, char *out, size_t room) {
     const char *in = (const char *)plain.data;
     if (self->codec == BR_CODEC_SNAPPY)
         return snappy_compress(in, plain.size, out, &room) == SNAPPY_OK ? room : 0;
     if (self->codec == BR_CODEC_LZ4) return (size_t)LZ4_compress_default(in, out, (int)plain.size, (int)room);
-    if (!self->zstd) self->zstd = new_zstd(self->level ? self->level : DEFAULT_ZSTD_LEVEL);
+    int level = self->level ? self->level : DEFAULT_ZSTD_LEVEL;
+    if (!self->zstd) self->zstd = new_zstd(level);
     if (!self->zstd) return 0;
-    size_t size = ZSTD_compress2(self->zstd, out, room, in, plain.size);
-    return ZSTD_isError(size) ? 0 : size;
+    /* The first block is left out, so that a tiny table is not compressed twice. */
+    bool is_trial = level == DEFAULT_ZSTD_LEVEL && self->blocks++ % TRIAL_INTERVAL == 1;
+    return (is_trial ? try_both_tables : to_zstd)(self->zstd, plain, out, room);
 }
 
 br_status br_compress(br_compressor *compressor, br_slice plain, br_buf *out, br_codec *used, br_error *err) {

@@ -20,6 +20,7 @@ typedef struct {
     br_codec codec;
     int level;
     void *zstd;
+    unsigned blocks;
 } br_compressor;
 
 /* Appends the block to `out`, as it is if compressing would not shrink it; `*used` tells which. */
