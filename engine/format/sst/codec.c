@@ -19,8 +19,8 @@ enum { DEFAULT_ZSTD_LEVEL = 1 };
  * JSON comes out no larger for it, and prose 2% larger. */
 enum { DEFAULT_ZSTD_HASH_LOG = 12 };
 /* A quarter of that table saves a tenth more. Records come out about as small, but prose 8% larger. So one
- * block in TRIAL_INTERVAL is compressed both ways, and the small table is used while it costs under 1 /
- * TRIAL_MARGIN. */
+ * block in TRIAL_INTERVAL is compressed both ways. If the small table adds less than one part in TRIAL_MARGIN
+ * to that block, it is used until the next trial. */
 enum { SMALL_ZSTD_HASH_LOG = 10, TRIAL_INTERVAL = 128, TRIAL_MARGIN = 32 };
 /* This makes the search try two positions in three, which saves an eighth more and costs prose 3%. A longer
  * stride would miss every repeat at certain distances, and so double the size of some records of a fixed
@@ -39,13 +39,13 @@ static ZSTD_CCtx *new_zstd(int level) {
     return zstd;
 }
 
-/* Each of these three returns the compressed size, or 0 on failure. */
-
+/* Returns the compressed size, or 0 on failure. */
 static size_t to_zstd(ZSTD_CCtx *zstd, br_slice plain, char *out, size_t room) {
     size_t size = ZSTD_compress2(zstd, out, room, plain.data, plain.size);
     return ZSTD_isError(size) ? 0 : size;
 }
 
+/* Like to_zstd, and also chooses the table of matches for the blocks that follow. */
 static size_t try_both_tables(ZSTD_CCtx *zstd, br_slice plain, char *out, size_t room) {
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALL_ZSTD_HASH_LOG);
     size_t with_small = to_zstd(zstd, plain, out, room);
@@ -56,6 +56,7 @@ static size_t try_both_tables(ZSTD_CCtx *zstd, br_slice plain, char *out, size_t
     return size;
 }
 
+/* Returns the compressed size, or 0 on failure. */
 static size_t compress_into(br_compressor *self, br_slice plain, char *out, size_t room) {
     const char *in = (const char *)plain.data;
     if (self->codec == BR_CODEC_SNAPPY)

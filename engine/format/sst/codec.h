@@ -20,7 +20,7 @@ typedef struct {
     br_codec codec;
     int level;
     void *zstd;
-    unsigned blocks;
+    unsigned blocks; /* How many zstd has compressed at its default level. */
 } br_compressor;
 
 /* Appends the block to `out`, as it is if compressing would not shrink it; `*used` tells which. */
