@@ -88,8 +88,8 @@ local function has_namesake(ended)
   return false
 end
 
----A job's end has been reported by the time that the run ends. So only what the run did outside its jobs decides on
----the last message, and on the state of the run's own incident.
+---Sends `target` a message, if it is due one, when the run ends. Jobs have reported their own ends, so unless the kind
+---`spans_jobs`, only the work outside jobs decides whether to send, and the state of the run's own incident.
 ---@param target brlua.Target
 local function listen_for_end(target)
   local kind, ended_in_success = target.kind, false

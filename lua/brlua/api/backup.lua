@@ -142,7 +142,6 @@ local ONLY_FOR_SCANS = {
   "cf", "prefix", "exclude", "from", "to", "filter", "map", "rekey", "compression", "compression_level", "file_size",
 }
 
----Raises on options that cannot go together.
 ---@param given table
 function backup.check_combination(given)
   access.check_location(given)

@@ -109,8 +109,8 @@ local function check_combination(checked, driver)
   end
 end
 
----Workers that wait, for the Lua thread or for a cloud at the start of each file, leave room for more than one a core.
----A rekey has read the backup before they start.
+---How many workers a restore gets by default: one a core, and more if they will wait, for the Lua thread or for a cloud
+---at the start of each file. With a rekey they wait for no cloud, since the backup has been read by then.
 ---@param stored brlua.StoredBackup
 ---@param checked table
 ---@param owner brlua.Reading

@@ -30,8 +30,8 @@ resume.within = options.rule('a duration such as "1h", or 0', function(value)
   return units.parse_duration(value) == 0 and 0 or options.duration(value)
 end)
 
----The text that two runs must share for one to continue the other, or nil if this run cannot be continued. A policy's
----functions may have changed in between, and a source that is already open has its own point in time.
+---The text that two runs must share for one to continue the other, or nil if this run cannot be continued: as with a
+---filter, map or rekey, which may change between runs, or an already open source, which has its own point in time.
 ---@param checked table
 ---@param selected? string the selection, if the backup is written in one step
 ---@param result brlua.Result so far

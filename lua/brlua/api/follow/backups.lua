@@ -1,4 +1,4 @@
--- A follower's backups: each is guarded as nightly's are, and then the series is synced and pruned.
+-- A follower's backups: each is guarded as in the policy `nightly`, and then the series is synced and pruned.
 local errors = require("brlua.util.errors")
 local guard = require("brlua.api.guard")
 local native = require("brlua.native")
@@ -34,8 +34,8 @@ local function prune(self, id)
   self.prune_due = began + math.min(checked.backup_every / 2, PRUNE_SPACING)
 end
 
----Backs up an open source, and prunes. If the guard objects, the changes go on from the backup before. A stretch that
----has none keeps this one, since it could restore nothing otherwise. Either way nothing is pruned.
+---Backs up `opened`, then syncs and prunes. If the guard objects, nothing is pruned, and the changes go on from the
+---backup before: the new backup is kept only if its stretch of changes has no other, and so could not be restored.
 ---@param self brlua.Following
 ---@param opened brlua.Source
 ---@param state? brlua.FollowerState of the stretch that continues the backup

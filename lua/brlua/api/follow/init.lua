@@ -104,9 +104,9 @@ function follow.schema(given)
   })
 end
 
----Raises if another follower has the series. That is checked after the first segment, and after a long silence, in
----which a prune may have freed the name that would have stopped this one. A check that fails is repeated.
----The time is the wall clock's, which goes on while a machine is suspended.
+---Raises if another follower has taken the series. It looks after the first segment, and after a long silence, when a
+---prune may have freed the segment name whose clash would have stopped this follower. If it cannot look, the next call
+---tries again. Silence is timed by the wall clock, which goes on while a machine is suspended.
 ---@param self brlua.Following
 ---@param state brlua.FollowerState
 local function check_alone(self, state)
@@ -154,8 +154,8 @@ local function open_source(self, how)
   return source.open_checked(self.checked.source, options.join(self.checked, how))
 end
 
----Counting keys takes the unflushed writes into memory. An application that is busy will flush them within seconds,
----and beside one that is not, the follower itself holds little.
+---Opens the source. Counting keys takes the unflushed writes into memory, so it first waits a little for them to be
+---few. A busy application flushes within seconds, and beside an idle one the follower itself holds little memory.
 ---@param self brlua.Following
 ---@return brlua.Source
 local function open_for_backup(self)
@@ -289,8 +289,8 @@ local function keep_following(self, found)
   end
 end
 
----Finds the series, and the backup that the guard compares with. Changes are sent before the first backup is, so a
----missing key must be noticed here.
+---Finds the series, and the backup that the guard compares with. Raises if the series is encrypted and the run has no
+---key (unless `accept_change`): changes are sent before the first backup, whose own check would come too late.
 ---@param self brlua.Following
 ---@param url string
 ---@return brlua.ListedBackup[] members of the series, newest first

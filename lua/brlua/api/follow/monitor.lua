@@ -1,4 +1,4 @@
--- Tells of a running follower: the log, the "changes" hook, and the alert targets.
+-- Reports a running follower's state to the log, the "changes" hook and the alert targets.
 local changes = require("brlua.repo.changes")
 local errors = require("brlua.util.errors")
 local hooks = require("brlua.run.hooks")

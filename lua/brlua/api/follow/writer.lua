@@ -1,5 +1,5 @@
--- Keeps a second follower from taking a series that has one. This is a courtesy to the first: should both start, the
--- engine still lets only one write (engine/job/follow/shipper.h).
+-- Keeps a second follower from taking over a series that is already followed. This only spares the first follower:
+-- should both start, the engine still lets only one write (engine/job/follow/shipper.h).
 local errors = require("brlua.util.errors")
 local native = require("brlua.native")
 local time = require("brlua.tools.time")
@@ -43,8 +43,8 @@ function writer.check_vacant(listed, series)
   end
 end
 
----Raises if another follower has written a segment since this one listed them. A merge can free the name that this
----one has just taken, so taking it proves too little.
+---Raises if the series' newest segment is another follower's. That this process could store a segment does not prove it
+---the only writer: the other follower may have used that segment's name, and freed it by merging segments.
 ---@param listed brlua.Segments as they are after this process has stored a segment
 ---@param series string
 function writer.check_alone(listed, series)

@@ -186,8 +186,8 @@ function Packer:value(value)
   end
 end
 
----A module is copied where it can be, since the copy keeps what the policy has set in it. A trial need not
----know, as either way works.
+---Whether to pack `module` by value, which keeps what the policy has set in it, rather than have the worker load its
+---own. In a trial (Packer:try) the answer is no, since a module can always be packed by name.
 ---@param module any
 ---@param place brlua.Place
 ---@return boolean?

@@ -104,8 +104,8 @@ local function partition_of(scheme, number)
   end
 end
 
----The ids of a table's rows. Where it is partitioned by an integer column, the row's partition comes first. That only
----saves reading, since the others are still tried if the row is not there.
+---The ids under which a table's rows are stored: its own, or its partitions'. If an integer column of `primary` picks
+---the partition, the one for the key `values` comes first. That only saves reading: the others are still tried.
 ---@param definition table
 ---@param primary brlua.Column[]
 ---@param values string[]

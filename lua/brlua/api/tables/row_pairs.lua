@@ -1,4 +1,4 @@
--- A table's rows as ordered pairs, so that two states of it can be merged.
+-- A table's rows as ordered pairs, so that br.diff can compare two states of the table in one pass.
 local catalog = require("brlua.api.tables.catalog")
 local rows = require("brlua.api.tables.rows")
 local selection = require("brlua.api.selection")
@@ -7,8 +7,9 @@ local row_pairs = {}
 
 local TABLE_PREFIX_SIZE = 11
 
----A key is the name of the row's partition and the row's own key, since ids change when a table is made again.
----A value is the row in jsonl, which `tsv` follows because jsonl rounds some FLOATs and has one null for two things.
+---Iterates over a table's rows. A key is the partition's name and the row's key without the table id, which changes if
+---the table is remade. A value is the row in jsonl, then in tsv: jsonl rounds some FLOATs and has one null for two
+---things.
 ---@param source brlua.Source
 ---@param db string
 ---@param name string

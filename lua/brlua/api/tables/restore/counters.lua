@@ -1,5 +1,5 @@
--- Moves a new table's counters past the ids that its rows use. A definition records the next value of each, and an
--- unsigned one wraps. CREATE TABLE sets most of them, so this adds a DDL statement only where it must.
+-- Moves a new table's counters past the ids that its rows use. A definition holds each counter's next value, as a
+-- negative integer if it is unsigned and 2^63 or more. CREATE TABLE sets most, so this adds DDL only where it must.
 local columns = require("brlua.api.tables.columns")
 local errors = require("brlua.util.errors")
 local formats = require("brlua.api.tables.formats")
@@ -33,8 +33,8 @@ local function is_behind(found, wanted)
   return wanted ~= nil and math.ult(found or 1, wanted)
 end
 
----Under AUTO_ID_CACHE 1 no statement sets the counter of row ids, but an INSERT moves it even if it fails or is rolled
----back. The other columns get values that draw on no counter or sequence.
+---Moves the counter of row ids past `last`. Under AUTO_ID_CACHE 1 no statement sets it, but an INSERT moves it even if
+---it fails or is rolled back. The row's other columns get values that draw on no counter or sequence.
 ---@param session brlua.Session
 ---@param item brlua.PlannedObject
 ---@param last integer
@@ -69,8 +69,8 @@ function counters.set(session, item)
   end
 end
 
----A live sequence can be far from its end and still have reserved it: TiDB 8.1 reserves all values at once if their
----number overflows 64 bits, as from a negative start with no MAXVALUE.
+---Whether a sequence that does not cycle has reserved its last value, though it may have used few: TiDB 8.1 reserves
+---all values at once if their number overflows 64 bits, as from a negative start with no MAXVALUE.
 ---@param definition table of a sequence
 ---@return boolean
 function counters.has_run_out(definition)

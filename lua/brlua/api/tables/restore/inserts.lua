@@ -56,8 +56,8 @@ function Insertion:open(id)
   })
 end
 
----The session is not strict, since a table may hold what a strict one refuses: an ENUM's invalid value, or a row
----whose generated column warns. Any other warning means that a value was changed.
+---Whether to accept an INSERT's warning. The session is not strict, since a table may hold what strict mode refuses: an
+---ENUM's invalid value, or a row whose generated column warns. Any other warning means that a value was changed.
 ---@param self brlua.Insertion
 ---@param code integer?
 ---@param message string

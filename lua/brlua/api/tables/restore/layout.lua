@@ -196,9 +196,9 @@ function layout.foreseen(old)
   return new
 end
 
----Where each range of rows and index entries goes, for two definitions that have no difference. Each move costs the
----stores an ingest and a checksum, so a table moves as one if its indexes keep their ids. That is safe only from a
----single backup, since an earlier one may hold the entries of an index that was dropped.
+---Maps the key prefixes of `entry` to those of `new`, a definition with the same layout. Each move costs the stores an
+---ingest and a checksum, so a table or partition is one move if its indexes keep their ids. That is safe only if a
+---single backup holds it, since an earlier backup may hold the entries of an index that was dropped.
 ---@param chain brlua.Catalog[]
 ---@param entry brlua.CatalogTable in the last backup
 ---@param new table

@@ -139,8 +139,8 @@ end
 ---@field checked table
 ---@field warn fun(warning: string)
 
----A key to a table that is in use waits for the rows, since that table's deletes would reach into this one. But
----ALTER TABLE would add an index for a key on the integer handle, which CREATE TABLE does not.
+---The foreign keys to create with the table. A key to a live table waits in `item.afterwards`, or that table's deletes
+---would reach the rows being restored. A key on the integer handle cannot wait: ALTER TABLE would add an index for it.
 ---@param self brlua.Planning
 ---@param item brlua.PlannedObject
 ---@return table[] keys for CREATE TABLE

@@ -70,8 +70,8 @@ local function session_lock(id, place)
   return ("_brlua_%s_%d"):format(id, place)
 end
 
----Each session has a lock of its own. TiDB frees it only when the session's last statement is over, so a run that
----gets them all has outwaited whatever a killed run had sent.
+---Takes this session's lock for the restore `id`, or raises after `seconds`. TiDB frees a lock only when its session's
+---last statement is over, so once all sessions have theirs, no statement of a killed run is still running.
 ---@param session brlua.Session
 ---@param id string
 ---@param seconds number
@@ -90,8 +90,8 @@ function staging.drop(sessions, tables)
   end)
 end
 
----TiDB lets a lock lapse after an hour, and shows other users' connections only to some. So a run counts as dead
----only if its lock is free and its connection is gone too.
+---Whether the connection with that id is open, or the query fails. TiDB shows other users' connections only to some,
+---and lets a lock lapse after an hour, so a run counts as dead only if its connection is gone and its lock is free.
 ---@param session brlua.Session
 ---@param connection string
 local function is_connected(session, connection)
@@ -203,9 +203,9 @@ function Journal:note(items)
   self.session:run(("REPLACE INTO %s VALUES %s"):format(self.sql, table.concat(rows, ",")))
 end
 
----Gives whole tables and sequences their names. TiDB checks that the names of a RENAME of several tables are free
----before it queues the job and not after, so restores take turns. With fast creation on, TiDB 8.1 keeps an index of
----names, in which a RENAME files all its tables under the last one's database.
+---Renames finished tables and sequences to their final names. Restores take turns, since TiDB checks that the names of
+---a multi-table RENAME are free only before it queues the job. With fast creation on, each RENAME keeps to one
+---database, since TiDB 8.1's index of names would file all its tables under the last table's database.
 ---@param items brlua.PlannedObject[]
 function Journal:publish(items)
   if not items[1] then return end
