@@ -22,8 +22,8 @@ local list_options
 ---@type table<string, table>
 local settings_by_job = {}
 
----The options of a backup that also say how to find and read it. Its others describe the source or the writing, and
----would mean something else to a restore: the source's wal_dir is not the target's.
+---The options of a job's backup that also say how to find and read the backup. The rest describe the source or the
+---writing, and would mean something else to a restore: the source's wal_dir is not the target's.
 local FOR_READING = options.join(access.schema, { repo = true, storage = true, series = true, concurrency = true })
 
 ---For a flag that is given, patterns of the options that it takes the place of.
@@ -213,8 +213,8 @@ local function describe_series(newest)
   return table.concat(described, ", ")
 end
 
----Jobs may share a repository, so a command that reads or prunes one is held to the series of its job. The name of a
----series depends on the host that made it, and so must be looked up.
+---Limits a command that reads or prunes a repository to its job's backups, since jobs may share a repository. It sets
+---`given.job` or `given.series`; a series' name depends on the host that made it, and so is looked up.
 ---@param command brlua.Command
 ---@param given table checked
 function config.choose_series(command, given)

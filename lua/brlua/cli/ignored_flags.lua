@@ -1,5 +1,5 @@
--- BR's flags that brlua has no use for. They are accepted so that a script written for BR runs as it is, unless
--- one asks for something that brlua would then fail to do.
+-- BR's flags that brlua has no use for. They are accepted so that a script written for BR runs as it is, but refused
+-- where ignoring the flag would leave undone what it asks for.
 local errors = require("brlua.util.errors")
 local log = require("brlua.run.log")
 local options = require("brlua.util.options")

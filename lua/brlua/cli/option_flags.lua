@@ -1,4 +1,4 @@
--- The flag that sets each option. The engine's messages name options, and this is how they come to show flags.
+-- The flag that sets each option, so that an engine message that names an option can show its flag instead.
 local common_flags = require("brlua.cli.common_flags")
 local flags = require("brlua.cli.flags")
 local program = require("brlua.cli.program")

@@ -1,5 +1,5 @@
--- The one walk over the words of a command line, ahead of argparse. It is made first with the global flags, and then
--- with those of the command or the policy, which are not known until that has been found.
+-- Scans the words of a command line ahead of argparse, twice: first for the global flags, and then, once the command or
+-- the policy has been found, for its own flags.
 local flags = require("brlua.cli.flags")
 local options = require("brlua.util.options")
 local policy = require("brlua.cli.policy")

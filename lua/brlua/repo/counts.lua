@@ -1,5 +1,5 @@
--- The totals of key ranges that one backup hands to the next, so that a count reads only what has changed.
--- With them go the tags of the files that had to be hashed, as engine/job/backup/known_files.h describes them.
+-- The key counts and sizes of ranges, which each backup hands to the next so that a count reads only what has changed.
+-- With them go the tags of the files that had to be hashed (engine/job/backup/known_files.h).
 --
 -- They are an attachment, since they hold keys and must be encrypted. engine/job/backup/count_ranges.h has their form.
 local errors = require("brlua.util.errors")
@@ -45,8 +45,8 @@ local function read_earlier(repo, previous, result)
   log.info("all keys are counted, since the last count cannot be read: %s", errors.from(outcome).message)
 end
 
----The earlier ranges whose totals may be reused. Those that are due are left out, since it is the count that finds
----damage in the source's older files. A file that is due loses its stamp, and so is hashed again.
+---The ranges of `previous` whose totals may be reused. Those due for rereading (repo/recheck.lua) are left out, since
+---counting finds damage in the source's older files. A file that is due loses its stamp, and so is hashed again.
 ---@param repo brlua.Repo
 ---@param previous? brlua.ListedBackup
 ---@param result brlua.Result of the new backup

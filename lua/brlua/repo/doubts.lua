@@ -1,5 +1,5 @@
--- What is doubtful about a backup, compared with the one before it. It only decides, from the members that a
--- repository keeps in the clear. A member that either backup lacks raises no doubt.
+-- Finds what is doubtful about a backup, such as a fall in its keys, by comparing its result with the one before. It
+-- does no I/O, and uses only members that are stored unencrypted. A member that either result lacks raises no doubt.
 local options = require("brlua.util.options")
 local text = require("brlua.util.text")
 local time = require("brlua.tools.time")
@@ -52,8 +52,9 @@ local function lasting_keys(result)
   return only and { [only] = result.family_kvs[only] - result.leased_kvs } or result.family_kvs
 end
 
----In Kvrocks the family "metadata" has the keys. The others have their fields, which outlive a FLUSHALL until some
----later compaction: that is no second loss. And "pubsub" only passes messages on, so every compaction empties it.
+---The families in which a fall in keys raises a doubt: all, except in Kvrocks. There "pubsub" is left out, since every
+---compaction empties it. And after a recent fall in "metadata", which has the keys, only that family is watched: the
+---others hold the keys' fields, which outlive a FLUSHALL until a later compaction, so their fall is no second loss.
 ---@param previous brlua.Result
 ---@param families table<string, integer>
 ---@return string[]

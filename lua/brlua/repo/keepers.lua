@@ -1,4 +1,4 @@
--- Prune proves its keeper: it removes nothing of a series unless the newest good backup that stays can be read.
+-- Keeps prune from removing anything of a series whose keeper, the newest good backup that stays, cannot be read.
 local errors = require("brlua.util.errors")
 local native = require("brlua.native")
 

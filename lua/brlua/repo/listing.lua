@@ -117,8 +117,8 @@ local function require_one_series(url, listed)
   end
 end
 
----A backup can be dated after one that reached the storage later: the host's clock was ahead, or the storage's was
----behind. Since either may be the wrong one, the source's own point in time (backup_ts) then decides.
+---The latest backup. The newest by date may have reached the storage before another, if the host's clock was ahead or
+---the storage's behind. Either clock may be wrong, so the source's own point in time (backup_ts) then decides.
 ---@param good brlua.ListedBackup[] newest first
 ---@param warn fun(warning: string)
 ---@return brlua.ListedBackup?

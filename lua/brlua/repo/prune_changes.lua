@@ -21,8 +21,8 @@ local function is_being_continued(access, backup)
   return span ~= nil and not span.gap and time.now() - span.to / 1000 < SILENT_SECONDS
 end
 
----A window starts at a backup. To reach back the whole of `keep_within`, it needs the last backup before that time.
----And a running follower needs its last backup, even if others have joined the series since.
+---Changes `decisions` to keep the backups from which changes are replayed: the last one before `keep_within` begins, so
+---that the window reaches back that far, and a running follower's last, even if newer backups are in the series.
 ---@param access brlua.Access
 ---@param backups brlua.ListedBackup[] newest first
 ---@param decisions brlua.Decision[] one for each backup

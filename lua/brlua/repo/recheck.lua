@@ -1,4 +1,4 @@
--- Spreads the rereading of old data over the runs, so that each reads an even share and none waits past the limit.
+-- Spreads the rereading of old data evenly over the runs, so that all of it is read again within a time limit.
 local options = require("brlua.util.options")
 local shape = require("brlua.util.shape")
 local units = require("brlua.util.units")

@@ -26,8 +26,8 @@ local HOUR, DAY = 3600, 86400
 ---How far the changes after a kept backup stay.
 ---@alias brlua.ChangesKept "all"|"until the next backup"|"none"
 
----A pattern, for os.date, names a backup's period and is the reason given. A backup that only an archival rule keeps
----is a single point, or a year's rule would keep a year of changes.
+---`pattern`, for os.date, names a backup's period, and is the reason shown for keeping it. `changes` says whether the
+---changes after that backup stay too: not under the longer rules, or keep_yearly would keep a year of changes.
 local PERIODS = {
   { rule = "keep_hourly", pattern = "!hourly %Y-%m-%d %Hh", length = HOUR, changes = "all" },
   { rule = "keep_daily", pattern = "!daily %Y-%m-%d", length = DAY, changes = "all" },

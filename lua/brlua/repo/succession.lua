@@ -108,8 +108,8 @@ function Succession:back_to(series)
   return self.backups
 end
 
----The backup to compare with. A damaged one's record is still valid, unless the damage was in the source. One dated
----in the future is the last resort.
+---The newest backup of `series` to compare the new one with. A damaged backup will do, since its record is still valid,
+---unless the damage was in the source. A backup dated in the future is the last resort.
 ---@param series string
 ---@return brlua.ListedBackup?
 function Succession:previous(series)

@@ -1,5 +1,5 @@
 -- Finds sound bytes for a damaged or missing object, and writes them. The engine accepts only bytes that match the
--- object's recorded hash, so a candidate here is no more than a guess.
+-- object's recorded hash, so it is safe to try a candidate that may be wrong.
 local options = require("brlua.util.options")
 local side = require("brlua.repo.side")
 local text = require("brlua.util.text")

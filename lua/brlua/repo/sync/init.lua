@@ -1,8 +1,7 @@
 -- The operation that sends another repository what it lacks.
 --
--- The record of the run that finished a backup is sent only once the backup is there, and no prune removes a record
--- that came so. A destination that has the record but not the backup has thus pruned that backup, and is not sent it
--- again.
+-- The record of the run that finished a backup is sent only after the backup, and no prune removes a record that a sync
+-- brought. So a destination that has the record but not the backup has pruned that backup, which is not sent again.
 --
 -- Records of checks are not sent: they say what was read back from the source's storage, not the destination's.
 local dry_run = require("brlua.run.dry_run")
