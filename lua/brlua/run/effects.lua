@@ -1,5 +1,6 @@
--- What a policy does to the world beside its operations: alerts, programs, requests and files. A dry run prints these
--- instead, and a run under brlua.testing records the first three for the spec.
+-- A policy's side effects. A dry run prints alerts, br.exec, br.http and what `io` and `os` would run or change, in
+-- place of doing them. A run under brlua.testing records the first three for the spec, also in place of doing them; it
+-- neither records nor stops os.execute, io.popen or writes to files. A `read_only` call is always made.
 local dry_run = require("brlua.run.dry_run")
 local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")

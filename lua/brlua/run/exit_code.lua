@@ -47,8 +47,8 @@ local function unresolved_errors(outcomes, fatal)
   return unresolved
 end
 
----Whether `err` is only a prune's or a sync's, in a run that also did other work. That work is still good, so the exit
----code is 3.
+---Names the operation if only a prune or a sync failed with `err`, in a run that also did other work. A timeout never
+---counts. exit_code.of decides whether such a failure gives TROUBLE or the code of its kind.
 ---@param err brlua.Error
 ---@param outcomes brlua.Outcome[]
 ---@return "prune"|"sync"|false

@@ -1,5 +1,5 @@
--- A hooks file is there to report on the work, so a secret or an alert that it cannot set up must not prevent that
--- work. Such a failure is reported, and costs exit code 3. The file's own errors still end the run.
+-- Runs the hooks file. That file only reports on the work, so a secret or an alert that it cannot set up is logged, and
+-- the work goes on, with exit code 3 if it succeeds. Any other error in the file ends the run.
 local errors = require("brlua.util.errors")
 local hooks = require("brlua.run.hooks")
 local log = require("brlua.run.log")

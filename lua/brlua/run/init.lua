@@ -56,8 +56,8 @@ function run.defer(cleanup)
   table.insert(scope.current.deferred, options.value("br.defer: the argument", cleanup, options.callback))
 end
 
----Calls `callback` after the last hook of the job or the run, newest first. Only its failure can still change the
----exit code.
+---Registers `callback` to run after the last hook of the current job or run. Callbacks run newest first. By then only a
+---callback's failure can change the exit code.
 ---@param what string names the callback in the message if it fails
 ---@param callback fun(described: brlua.Run)
 function run.at_exit(what, callback)

@@ -1,4 +1,4 @@
--- One backup, restore, verification, copy or prune, from its start to its one result.
+-- One backup, restore, verification, copy, prune, sync or repair, from its start to its one result.
 local console = require("brlua.run.console")
 local dry_run = require("brlua.run.dry_run")
 local errors = require("brlua.util.errors")
@@ -215,7 +215,6 @@ function Operation:attempt(work, ...)
   error(err)
 end
 
----Runs a whole operation.
 ---@param name brlua.OperationName
 ---@param work fun(started: brlua.Operation)
 ---@return brlua.Result

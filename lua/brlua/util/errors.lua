@@ -1,4 +1,4 @@
--- Error objects.
+-- Makes and raises brlua's errors: objects with a kind and a message, in which secrets are masked.
 local native = require("brlua.native")
 
 ---@class brlua.Error
