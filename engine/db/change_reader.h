@@ -22,5 +22,5 @@ typedef struct {
 /* Borrows the records, which br_segment_read has checked. */
 BR_MUST_USE br_status br_change_reader_open(br_change_reader *reader, const br_segment *segment,
                                             br_slice records, br_error *err);
-/* At the end `out->write.kind` is NULL. */
+/* Gives the next write. At the end `out->write.kind` is NULL. */
 BR_MUST_USE br_status br_change_reader_next(br_change_reader *reader, br_change *out, br_error *err);

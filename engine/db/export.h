@@ -6,7 +6,7 @@
 #include "format/br/data_file.h"
 #include "format/sst/codec.h"
 
-/* A range whose files are written. Only the source that gave it knows the form of its keys. */
+/* A range and the finished files that hold it. Only the source that gave it knows the form of its keys. */
 typedef struct {
     br_range range;
     const br_data_file *files;
@@ -52,8 +52,8 @@ typedef struct {
     /* BR_OK means that the files hold all of the ranges. The caller confirms that they are in storage. */
     br_status (*write)(struct br_source *self, const br_export_request *request, br_exported *out,
                        br_error *err);
-    /* Makes the last checks, and sets all of `meta` but its files, raw ranges, result and br_version. What it
-     * points to must last as long as the source. Members set in `facts` go into the result. */
+    /* Makes the last checks, and sets all of `meta` but its files, raw ranges, result and br_version. What
+     * `meta` points to must last as long as the source. Members set in `facts` go into the result. */
     br_status (*describe)(struct br_source *self, const br_export_contents *contents,
                           Backup__BackupMeta *meta, json_object *facts, br_error *err);
     /* Whether its tables are raw API V1, like brlua's own, so that one backup may hold both. */

@@ -13,11 +13,11 @@ typedef struct {
     bool universal_compaction;
 } br_family_options;
 
-/* The record is untrusted, and may be NULL. What it lacks is as in RocksDB's defaults. */
+/* Gives a family's options from `record`, which is untrusted and may be NULL. Absent ones are defaults. */
 br_family_options br_recorded_family_options(const json_object *record, const char *family);
 /* The codec for a value of RocksDB's option `compression`; none if brlua cannot write that. */
 br_codec br_codec_of_option(const char *compression);
 
-/* Declares the order of each comparator as it was recorded, for reading a backup's files. */
+/* Adds the recorded order of each comparator to `parameters`, for reading a backup's files. */
 BR_MUST_USE br_status br_declare_recorded_orders(const json_object *record, br_parameters *parameters,
                                                  br_error *err);

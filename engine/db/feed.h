@@ -19,7 +19,7 @@
 #define br_fail_gap(gap, cause, err, ...) (*(gap) = (cause), br_fail(err, BR_IN_USE, __VA_ARGS__))
 
 typedef struct {
-    /* Empty to start at the source's own position. Otherwise an earlier feed's, to go on where that was. */
+    /* Empty to start at the source's position; or an earlier feed's bookmark, to go on from there. */
     br_slice bookmark;
     uint64_t max_held; /* How many bytes of files that the application has deleted it may keep open. */
 } br_feed_options;
@@ -28,8 +28,8 @@ typedef struct {
 typedef struct br_feed br_feed;
 typedef struct {
     /* Appends batch records without waiting for new writes, and stops once it has read about `budget` bytes.
-     * With a budget of 0 it only keeps what it will need later. After a failure what it appended is void,
-     * and the feed may only be closed. */
+     * With a budget of 0 it reads none, and only holds open what it will need later, such as new logs. After
+     * a failure what it appended is void, and the feed may only be closed. */
     br_status (*poll)(br_feed *self, size_t budget, br_buf *records, br_error *err);
     void (*destroy)(br_feed *self);
 } br_feed_ops;

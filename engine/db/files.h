@@ -19,8 +19,8 @@ typedef struct {
     br_file *file;
     /* Whether a later backup may meet the same file again, so that it is worth sharing. */
     bool immutable;
-    /* Letters, digits and "-". Two files with one identity have the same bytes, whichever databases they are
-     * of. NULL where only the content can tell. */
+    /* Made of letters, digits and "-". Two files with the same identity have the same bytes, even in
+     * different databases. NULL where only the content can tell. */
     const char *identity;
     const char *stamp;   /* Of an immutable file with no identity, from before it is read; or NULL. */
     uint64_t sound_size; /* The size that it should have. */
@@ -62,12 +62,12 @@ typedef struct {
     /* The last four are needed only if some files are immutable. */
     /* As `check`, but only for the parts of a file that reading all the keys would not check. */
     br_status (*check_unscanned)(const char *name, br_file *file, br_error *err);
-    /* Whether a damaged file that has no identity was once the same as `sound`. */
+    /* Whether `damaged`, which has no identity, had the bytes of `sound` before it was damaged. */
     br_status (*was_same)(const char *name, br_file *damaged, br_file *sound, bool *same, br_error *err);
     /* Opens the source again, with the same options, over other copies of its files. */
     br_status (*reopen)(struct br_source *source, const br_file_set *set, struct br_source **out,
                         br_error *err);
-    /* Fails as a read of that range would, if the family cannot be read at all. */
+    /* Describes what decides the pairs of `range`. Fails as a read would, if the family is unreadable. */
     br_status (*range_inputs)(struct br_source *source, size_t family, br_range range, br_range_inputs *out,
                               br_error *err);
 } br_source_file_ops;

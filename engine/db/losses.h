@@ -29,7 +29,7 @@ BR_MUST_USE br_status br_losses_add(br_losses *losses, br_loss loss, br_error *e
 /* Adds the keys from `first` to `last`, both included. */
 BR_MUST_USE br_status br_losses_add_keys(br_losses *losses, const char *family, br_slice first, br_slice last,
                                          br_loss_effect effect, br_error *err);
-/* Sorts them by family, effect and key, and joins those that touch. Above 10,000 it also joins neighbours
- * that do not, as adding may. */
+/* Sorts the losses by family, effect and key, and joins those that touch. If over 10,000 remain, it also
+ * joins neighbours across the sound keys between them. Adding a loss may do all this too. */
 void br_losses_tidy(br_losses *losses);
 void br_losses_free(br_losses *losses);

@@ -55,7 +55,7 @@ typedef struct {
     /* Sets members of a backup's result, by which the next backup is compared with it. Call it on a worker.
      */
     br_status (*facts)(br_source *self, json_object *members, br_error *err);
-    /* Opens a feed of the writes that come after it. */
+    /* Opens a feed of the writes that come after the source's point in time. */
     br_status (*changes)(br_source *self, const br_feed_options *options, br_feed **out, br_error *err);
     /* Has the database keep this point in time for a while after the source is destroyed. */
     void (*linger)(br_source *self);
@@ -83,7 +83,7 @@ struct br_source {
     unsigned other_owners;
 };
 
-/* Computes the value of a key from RocksDB merge operands, oldest first. Called from any thread. */
+/* What a br_merge_function, called from any thread, merges: a key's RocksDB operands, oldest first. */
 typedef struct {
     br_slice key;
     const char *family;

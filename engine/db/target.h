@@ -25,17 +25,17 @@ typedef struct {
 
 typedef struct br_target br_target;
 typedef struct {
-    /* Takes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`. Safe
-     * from several threads, for ranges that do not overlap. Pairs that `existing` holds are already left out
-     * where they are to be kept. Under BR_EXISTING_REPLACE it gets only the differences, and a key to delete
-     * has the lifetime BR_DELETION. */
+    /* Writes all of the cursor's pairs, which lie in `range`. `family` indexes the list given to `begin`.
+     * Safe from several threads, for ranges that do not overlap. Under BR_EXISTING_KEEP the keys that
+     * `existing` holds are already left out. Under BR_EXISTING_REPLACE it gets only the differences, and a
+     * key to delete has the lifetime BR_DELETION. */
     br_status (*load)(br_target *self, size_t family, br_range range, br_cursor *pairs,
                       br_load_report *report, br_error *err);
     void (*destroy)(br_target *self);
 
     /* These may be NULL. */
-    /* Is shown the pairs beforehand, to plan for them or refuse them, and changes nothing. It sees those that
-     * a policy's functions will drop, too. Only if it does not stage. Safe from several threads. */
+    /* Reads the pairs before the load, to plan for or refuse them, and changes nothing. It also sees those
+     * that a policy's functions will drop. Not called if the target stages. Safe from several threads. */
     br_status (*survey)(br_target *self, br_cursor *pairs, br_error *err);
     /* Gets ready to load. The families that the target lacks will be created in this order. The list must
      * outlive the target. */
@@ -46,11 +46,11 @@ typedef struct {
      * run too. `expected` is the most that will be loaded, and zero if the target stages or a policy's
      * function decides. */
     br_status (*admit)(br_target *self, br_totals expected, br_error *err);
-    /* Instead of `load`, where there is no `existing`: takes one of the files that a source
-     * listed. Safe from several threads. */
+    /* Starts the upload of a file that a source listed. Used instead of `load`, and only for a new database.
+     * Safe from several threads. */
     br_status (*create_file)(br_target *self, const char *name, br_upload **out, br_error *err);
-    /* Takes a table that an earlier run of the same `plan` staged. Call it before any `load`. A target that
-     * has this can resume. */
+    /* Adds to the load a table that an earlier run of the same `plan` staged. Call it before any `load`. A
+     * target that has this operation can resume. */
     br_status (*adopt_table)(br_target *self, size_t family, const char *name, br_error *err);
 } br_target_ops;
 
@@ -60,8 +60,8 @@ struct br_target {
     br_source *existing; /* What it held when it was opened; NULL for a new database. */
     /* Its data stays as it was until `commit`. For any other target the source is checked before `begin`. */
     bool stages;
-    /* Its servers ingest whole ranges, and `load` checks all of its `range`. It can overwrite keys, but
-     * neither keep nor replace them. */
+    /* Its servers ingest whole ranges, and `load` compares the checksum of all of its `range`, if asked to.
+     * It allows BR_EXISTING_OVERWRITE, but neither KEEP nor REPLACE. */
     bool ingests;
     bool one_family; /* Whatever a backup's family is called, it goes into the only one there is. */
     /* Which parts of a br_lifetime it keeps. It is never given a pair whose expiry has passed. */

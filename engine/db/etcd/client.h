@@ -43,7 +43,7 @@ BR_MUST_USE br_status br_etcd_open(br_etcd *etcd, const br_url *url, const br_pa
 void br_etcd_close(br_etcd *etcd);
 
 BR_MUST_USE br_status br_etcd_send(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, br_error *err);
-/* The cluster's latest revision, which takes a quorum to know; or if `stale`, that of one member. */
+/* Gives the cluster's latest revision, which needs a quorum; or with `stale`, one member's revision. */
 BR_MUST_USE br_status br_etcd_revision(br_etcd *etcd, bool stale, int64_t *out, br_error *err);
 
 /* etcd gives one code to many failures, so they are told apart by their message. */

@@ -1,5 +1,5 @@
-/* No message of a watch says that it has caught up. So each poll first asks the leader for the revision, and
- * then reads until it has that: over all keys, every revision has an event. */
+/* No message of a watch says that it has caught up. So each poll asks the leader for the latest revision, and
+ * reads until that arrives: in a watch of all keys, every revision has an event. */
 #include "db/etcd/feed.h"
 
 #include "base/crypto/checksum.h"
@@ -25,8 +25,8 @@ typedef struct {
     br_buf batch; /* The events so far of the revision `building`, or of none if that is 0. */
     int64_t building;
     uint64_t checksum; /* Of those events. */
-    /* That of the revision at the position, or 0. A new watch reads that revision again, to tell this history
-     * from that of a cluster that was restored and has reached the same revision. */
+    /* The checksum of the revision at the position, or 0. A new watch reads that revision again, to tell this
+     * history from that of a cluster that was restored and has reached the same revision. */
     uint64_t last_checksum;
     bool expects_last;
 } etcd_feed;
@@ -150,8 +150,8 @@ static br_status read_watch(etcd_feed *self, uint64_t wanted, size_t budget, br_
     return BR_OK;
 }
 
-/* A watch that starts at exactly the compacted revision silently omits its deletes. If the revision before
- * the events can still be read, none of them was at such a border. */
+/* Fails if `revision`, the one before the events just read, has been compacted. The watch may then have
+ * started at exactly the compacted revision, whose deletes it silently omits. */
 static br_status check_not_compacted(etcd_feed *self, uint64_t revision, br_error *err) {
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
     request.key = br_slice_to_proto((br_slice){(const uint8_t *)"", 1});

@@ -18,5 +18,5 @@ typedef struct {
 
 /* Fails unless `expected` fits on every member that answers. */
 BR_MUST_USE br_status br_etcd_quota_admit(br_etcd_quota *quota, br_totals expected, br_error *err);
-/* Call it before each write: the estimate may be off, and other clients write too. Safe from any thread. */
+/* Fails unless `write` fits now: the estimate may be off, and others write too. Safe from any thread. */
 BR_MUST_USE br_status br_etcd_quota_reserve(br_etcd_quota *quota, br_totals write, br_error *err);

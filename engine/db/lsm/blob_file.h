@@ -16,6 +16,6 @@ typedef struct {
 /* Checks the file as it streams past, from its start. */
 BR_MUST_USE br_status br_blob_file_check(br_file_stream *stream, br_blob_file_header *out, br_error *err);
 
-/* Whether `damaged` was once the same as `sound`, a checked file. A blob file has no id, so
- * this holds if most records are still recognisable and none is intact but different. */
+/* Whether `damaged` once had the bytes of `sound`, a checked file. A blob file has no id, so the answer is
+ * yes if most records are still recognisable and none is intact but different. */
 BR_MUST_USE br_status br_blob_file_was_same(br_file *damaged, br_file *sound, bool *same, br_error *err);

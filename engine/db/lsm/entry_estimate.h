@@ -20,6 +20,6 @@ typedef struct {
 BR_MUST_USE br_status br_write_count_add(br_write_count *count, br_entry write, br_error *err);
 void br_write_count_free(br_write_count *count);
 
-/* Reads the properties of each table. */
+/* Estimates from `logged` and each table's properties. A LevelDB table has none, and is read whole. */
 BR_MUST_USE br_status br_estimate_entries(br_tree *tree, const br_write_count *logged, uint64_t *out,
                                           br_error *err);

@@ -6,13 +6,13 @@
 
 #include "base/os/file_stream.h"
 
-/* Set the first group and zero the rest. */
+/* Set the members above the first blank line, and zero the rest. */
 typedef struct {
     br_file *file; /* Borrowed. If its size grows, reading goes on. */
     uint64_t number;
     bool recycled; /* Whether it may overlie an older log's bytes. Reading corrects a wrong value. */
-    /* It is being written, and will be read again. Where a recycled one has no sound record yet, that is its
-     * end for now, and the caller must notice by other means if it was damage. */
+    /* The log is still being written, and will be read again. In a recycled log, a bad record then counts as
+     * the end for now, and the caller must notice by other means if it was damage. */
     bool growing;
 
     bool torn;       /* The last read ended in an unfinished record. */

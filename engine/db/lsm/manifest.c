@@ -173,8 +173,8 @@ static br_status apply(br_manifest *manifest, const br_version_edit *edit, br_er
         family->has_comparator = true;
     }
     if (edit->log_number > family->log_number) {
-        /* The first edit with a log number restates all its tables, and an ingested one may be newer than the
-         * logs. */
+        /* A family's first edit with a log number is no flush: it restates all the family's tables, and an
+         * ingested table may be newer than the logs. */
         for (size_t i = 0; family->has_log_number && i < edit->tables.count; i++)
             family->flushed_sequence =
                 BR_MAX(family->flushed_sequence, edit->tables.items[i].largest_sequence);

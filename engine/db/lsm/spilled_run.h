@@ -28,8 +28,8 @@ size_t br_spilled_run_seek(const br_spilled_run *run, br_slice key);
 void br_spilled_run_discard(const br_spilled_run *run);
 void br_spilled_run_free(br_spilled_run *run);
 
-/* Reads a block only when asked to, so that a merge of many runs holds one large value at a time. All zero is
- * closed. */
+/* Iterates over a run. It reads a block only in br_spilled_reader_load, so that a merge of many runs holds
+ * one large value at a time. All zero is closed. */
 typedef struct {
     const br_spilled_run *run;
     br_entry entry;

@@ -34,8 +34,8 @@ typedef struct {
     pthread_mutex_t loading;
 } br_tree;
 
-/* Borrows its arguments, but for `parameters`, which may declare the comparator's order. Free the tree
- * whatever the outcome. */
+/* Builds the family's tree. It borrows every argument except `parameters`, which may declare the comparator's
+ * order. Free the tree whatever the outcome. */
 BR_MUST_USE br_status br_tree_init(br_tree *tree, const br_manifest *manifest, const br_family_state *family,
                                    const br_memtable *memtable, const br_parameters *parameters,
                                    br_error *err);

@@ -45,6 +45,6 @@ typedef struct {
 BR_MUST_USE br_status br_version_edit_decode(br_slice record, br_version_edit *edit, br_error *err);
 void br_version_edit_free(br_version_edit *edit);
 
-/* Encodes the edit that gives a database with no writes yet a family. Family 0 is the default one. */
+/* Encodes the edit that adds family `id` to a database with no writes yet. Family 0 is the default. */
 void br_put_empty_family_edit(br_buf *out, uint64_t id, br_slice name, br_slice comparator,
                               uint64_t next_file);

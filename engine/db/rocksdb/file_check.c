@@ -81,8 +81,8 @@ static br_status find_reference(const br_live_file *live, uint64_t number, br_bl
     return status == BR_CORRUPT || status == BR_UNSUPPORTED ? BR_OK : status;
 }
 
-/* RocksDB refuses a blob whose reference names another codec than the file's header. The option may have
- * changed since the file was written, and only then must a reference be found. */
+/* RocksDB refuses a blob whose reference names another codec than the file's header. If the header's `codec`
+ * differs from OPTIONS, which may have changed since, it is compared with a table's reference. */
 static br_status check_blob_codec(const br_rocksdb *database, const br_live_file *blobs, unsigned codec,
                                   br_error *err) {
     if (is_configured_codec(database, blobs, codec)) return BR_OK;

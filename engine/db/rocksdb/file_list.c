@@ -20,8 +20,8 @@ static br_status add(br_source_files *out, const char *name, br_source_file file
     return BR_PUSH(&out->list, file) ? br_arena_check(&out->strings, err) : br_fail_memory(err);
 }
 
-/* Before RocksDB 7.3 only a table's properties name the session that wrote it. Without one, `out` stays
- * empty. */
+/* Identifies a table by the session that wrote it, which before RocksDB 7.3 only its properties name. The
+ * text stays empty if the table names no session or cannot be parsed; a corrupt table also sets `suspect`. */
 static br_status read_session_identity(const br_live_file *live, identity *out, br_error *err) {
     br_table *table;
     BR_TRY(br_loop_check(err));

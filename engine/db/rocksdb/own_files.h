@@ -1,5 +1,5 @@
-/* Tells a database's own files from its application's. File mode copies the own files that a restore needs,
- * and the rest of them, such as LOG and LOCK, are no loss. */
+/* Tells a database's own files from its application's. File mode copies those of the database's files that a
+ * restore needs; leaving out the others, such as LOG and LOCK, loses nothing. */
 #pragma once
 
 #include "db/rocksdb/reader.h"

@@ -9,5 +9,5 @@ BR_MUST_USE br_status br_salvage_wals(const br_file_damage *damage, br_snapshot 
                                       br_error *err);
 /* Loads each damaged table of a family with only its sound blocks. */
 BR_MUST_USE br_status br_salvage_tree(const br_file_damage *damage, br_tree *tree, br_error *err);
-/* Whether the name of a damaged file ends, or starts, as those of that kind do. */
+/* Whether any damaged file is of that kind, judged by the prefix and suffix of its name. */
 bool br_has_damaged(const br_file_damage *damage, br_file_kind kind);

@@ -171,9 +171,8 @@ static bool lies_within(const char *path, const char *directory) {
     return strncmp(inner, outer, size) == 0 && (inner[size] == '/' || inner[size] == '\0');
 }
 
-/* Before 7.0, RocksDB records its own path as wal_dir, spelled as the application gave it: perhaps relative,
- * or as seen from a container. The logs are beside the tables if one there is as new as the MANIFEST expects.
- */
+/* Finds whether the logs lie beside the tables: they do if a log there is as new as the MANIFEST expects.
+ * Before 7.0, RocksDB records its own path as wal_dir, perhaps relative or as seen from a container. */
 static br_status find_own_wals(builder *self, bool *found, br_error *err) {
     const br_snapshot *snapshot = self->snapshot;
     *found = false;
@@ -242,8 +241,8 @@ static br_status open_wals(builder *self, uint64_t oldest, br_error *err) {
     return BR_OK;
 }
 
-/* A restore or a checkpoint has its logs beside its tables, and the original's wal_dir is then the wrong
- * place. Only the OPTIONS of a running database can say otherwise, since it has written them itself. */
+/* Refuses a "wal-dir" elsewhere if a needed log lies beside the tables, as after a restore or a checkpoint.
+ * The exception is a running database whose OPTIONS, which it wrote itself, put the logs elsewhere too. */
 static br_status refuse_foreign_wal_directory(builder *self, br_error *err) {
     br_snapshot *snapshot = self->snapshot;
     int directory = self->db_folder.directory;

@@ -41,9 +41,9 @@ typedef struct {
     bool remote; /* On a network file system. */
 } br_snapshot;
 
-/* `parameters` may name "wal-dir", and "db-path-1", "db-path-2" and so on. With "file-mode", a table or blob
- * file of the wrong size is held all the same. After this function or the next, free the snapshot whatever
- * the outcome. */
+/* Snapshots the database at `path`. `parameters` may name "wal-dir", and "db-path-1", "db-path-2" and so on.
+ * With "file-mode", a table or blob file of the wrong size is held all the same. After this function or the
+ * next, free the snapshot whatever the outcome. */
 BR_MUST_USE br_status br_snapshot_take(br_snapshot *snapshot, const char *path,
                                        const br_parameters *parameters, br_liveness liveness, br_error *err);
 /* The snapshot whose files a backup holds. */

@@ -9,8 +9,8 @@ static bool records_needed_wals(const br_snapshot *snapshot) {
     return major > 7 || (major == 7 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 2);
 }
 
-/* Opening a database makes a log, a MANIFEST and an OPTIONS file, numbered no higher than this. A later log
- * was made by a flush, and a flush makes one only if the log before it has records. */
+/* The highest number that the last opening of the database can have given its log, MANIFEST and OPTIONS file.
+ * A later log was made by a flush, and a flush makes a new log only if the old log has records. */
 static uint64_t last_number_of_opening(const br_snapshot *snapshot) {
     return BR_MAX(snapshot->options.number, snapshot->manifest.number + 1);
 }
@@ -38,7 +38,7 @@ static const br_family_state *furthest_flushed(const br_manifest *manifest) {
     return furthest;
 }
 
-/* What has become of a log that other families need and `ahead` has left behind; NULL if nothing shows. */
+/* Says how a log below number `ahead` was lost, and sets `*number` to it; NULL if no loss shows. */
 static const char *find_loss(const br_snapshot *snapshot, const br_unflushed *replayed, uint64_t ahead,
                              uint64_t *number) {
     *number = replayed->cut_wal;

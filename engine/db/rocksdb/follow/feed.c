@@ -20,8 +20,8 @@ typedef struct {
     /* Reading starts at the oldest log, which may hold a prepared transaction. Until `attached`, batches at
      * or before the position are passed over. */
     bool attached;
-    /* The batch that ends at the position, while its log exists. A bookmark carries the checksum, so that a
-     * later feed can tell this history from another that has reached the same sequence number. */
+    /* The checksum of the batch that ends at the position, and its log's number while that log exists. With
+     * the checksum, a bookmark tells this history from another that has reached the same sequence number. */
     uint64_t last_checksum, last_log;
     bool must_meet_last;
 } rocksdb_feed;

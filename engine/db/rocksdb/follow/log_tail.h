@@ -16,7 +16,7 @@ typedef struct {
     double gone_since; /* When its name was first found gone, by br_monotonic; 0 until then. */
 } br_tailed_log;
 
-/* Set the first group and zero the rest. */
+/* Set the members above the first blank line, and zero the rest. */
 typedef struct {
     br_folder folder;
     bool recycled;
@@ -30,8 +30,8 @@ typedef struct {
     struct timespec listed_change; /* The folder's modification time at the last listing. */
 } br_log_tail;
 
-/* Opens the new logs and takes every length again. Fails if too much that is deleted is still unread. */
+/* Opens the new logs and measures all again. Fails if too much of the deleted logs is still unread. */
 BR_MUST_USE br_status br_log_tail_refresh(br_log_tail *tail, br_error *err);
-/* Gives the next record within those lengths. It holds until the next call. */
+/* Gives the next record within the lengths last measured. It is valid until the next call. */
 BR_MUST_USE br_status br_log_tail_next(br_log_tail *tail, br_slice *record, bool *found, br_error *err);
 void br_log_tail_free(br_log_tail *tail);

@@ -51,8 +51,8 @@ static bool is_ingestion(const br_manifest_tail *tail, const br_version_edit *ed
     return edit->tables.count && (!edit->has_log_number || edit->tables.items[0].largest_sequence == 0);
 }
 
-/* A compaction that leaves nothing looks like DeleteFilesInRange, and must be taken for it. Only level 0 can
- * tell them apart: DeleteFilesInRange never touches it, and DeleteFile takes one table. */
+/* Whether an edit may have dropped live keys. A compaction with no output looks like DeleteFilesInRange. Only
+ * removing several tables, some of level 0, rules out both that call and DeleteFile (but not FIFO). */
 static bool may_discard_data(const br_manifest_tail *tail, const br_version_edit *edit) {
     if (edit->tables.count || !edit->removed_tables.count) return false;
     if (tail->drops_old_tables || edit->removed_tables.count == 1) return true;

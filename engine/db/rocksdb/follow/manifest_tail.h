@@ -11,7 +11,7 @@ typedef struct {
 
 br_manifest_mark br_mark_manifest(const br_manifest *manifest);
 
-/* Set the first group and zero the rest. It must not move. */
+/* Set the members above the first blank line, and zero the rest. The struct must not move. */
 typedef struct {
     br_folder home;
     bool drops_old_tables; /* A family uses FIFO compaction. */
@@ -22,5 +22,5 @@ typedef struct {
     bool restating; /* The edits with which a new MANIFEST repeats the old one's state are being read. */
 } br_manifest_tail;
 
-/* Reads the edits since the mark. It fails at the first that replaying the logs would not repeat. */
+/* Reads the edits since the mark. Fails at the first edit that a replay of the logs would not repeat. */
 BR_MUST_USE br_status br_manifest_tail_catch_up(br_manifest_tail *tail, br_error *err);

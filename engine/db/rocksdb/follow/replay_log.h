@@ -4,6 +4,6 @@
 
 #include "backup/changes/replay.h"
 
-/* Names it, so that it is numbered above all of the backup's `files`. */
+/* Names the log, with a number above those of all the backup's `files`. */
 BR_MUST_USE br_status br_rocksdb_name_replay_log(const br_names *files, br_path *out, br_error *err);
 BR_MUST_USE br_status br_rocksdb_write_replay_log(const br_replay *replay, br_sink *sink, br_error *err);

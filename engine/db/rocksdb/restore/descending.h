@@ -1,4 +1,4 @@
-/* Turns ascending pairs round, a stretch at a time, for a family whose keys descend. */
+/* Reverses ascending pairs, a stretch at a time, for a family whose keys descend. */
 #pragma once
 
 #include "base/arena.h"

@@ -6,5 +6,5 @@
 
 /* Makes the folder `links` durably, with the folders of `folder` and a hard link to each of its files. */
 BR_MUST_USE br_status br_link_tree(const char *folder, const char *links, br_error *err);
-/* Whether `path` is the same file as `links`, or a folder of which `links` has all. False if in doubt. */
+/* Whether `path` is the same file as `links`, or a folder all linked from `links`. False if in doubt. */
 bool br_is_linked_tree(const char *path, const char *links);

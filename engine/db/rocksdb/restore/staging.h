@@ -25,8 +25,8 @@ typedef struct {
 
 /* Inspects the target, and takes its LOCK to keep applications out. Close `self` whatever the outcome. */
 BR_MUST_USE br_status br_staging_open(br_staging *self, const br_url *url, br_error *err);
-/* Makes the staging directory. It is empty, unless an earlier restore left it under the same `plan`, which
- * may be NULL. */
+/* Makes the staging directory and empties it, unless an earlier restore left it under the same `plan`
+ * (db/target.h). With a NULL `plan` it is always emptied. */
 BR_MUST_USE br_status br_staging_prepare(br_staging *self, const char *plan, br_error *err);
 /* Moves the database at `new_database` into place, durably. Under root it goes to the owner of the target, or
  * else of its parent. If the database is only one folder of what was built, `database_folder` names it. */

@@ -14,8 +14,8 @@ typedef struct {
 /* Gives a name that only the same `subject` gives again, or a random one if that is NULL. */
 BR_MUST_USE br_status br_hold_name_of(const br_slice *subject, br_hold_name *out, br_error *err);
 
-/* Fails if the GC safe point has already passed the timestamp. The hold replaces any other of its name,
- * renews itself, and lapses `seconds` after the process has died. Release it whatever the outcome. */
+/* Holds GC back from `timestamp`, or fails if the safe point has passed it. The hold replaces any other of
+ * its name, renews itself, and lapses `seconds` after the process dies. Release it even on failure. */
 BR_MUST_USE br_status br_gc_hold_take(br_cluster *cluster, br_hold_name name, uint64_t timestamp,
                                       int64_t seconds, br_gc_hold **out, br_error *err);
 
@@ -26,8 +26,8 @@ BR_MUST_USE br_status br_gc_hold_check(br_gc_hold *hold, br_error *err);
 /* Like br_gc_hold_check, but also reads the safe point from PD, which never moves it back. It does not renew
  * the hold. */
 BR_MUST_USE br_status br_gc_hold_confirm(br_gc_hold *hold, br_error *err);
-/* Before a commit: BR_OK means that all reads so far were whole. The safe point alone cannot show that after
- * the hold has lapsed, since TiDB destroys dropped tables before it publishes a new one. */
+/* Renews the hold before a commit: BR_OK means that all reads so far were whole. After a lapse the safe point
+ * alone cannot show that, since TiDB destroys dropped tables before it publishes a new safe point. */
 BR_MUST_USE br_status br_gc_hold_renew(br_gc_hold *hold, br_error *err);
 /* After this, the release leaves the hold in PD, where it lapses by itself. */
 void br_gc_hold_let_lapse(br_gc_hold *hold);

@@ -82,8 +82,8 @@ static br_status resolve_all_keys(resolver *self, const Tikv__Lock *primary, uin
     return resolve_in_region(self, self->lock->primary, commit_ts, err);
 }
 
-/* Lets reads ignore the transaction's locks. False if the list is full or already has it: a store that still
- * reports the lock is too old to ignore locks. */
+/* Lets reads ignore the transaction's locks. False if the list is full, or already has the transaction: a
+ * store that still reports its lock is too old to ignore locks. */
 static bool add_passed_lock(br_view *view, uint64_t start_ts) {
     br_passed_locks *passed = &view->passed;
     pthread_mutex_lock(&view->cluster->mutex);

@@ -1,5 +1,5 @@
-/* Resolves the transaction locks that block a read. This writes to the cluster, but only what the
- * transaction has already decided, or a rollback of one whose time has run out. */
+/* Resolves the transaction locks that block a read. This writes to the cluster, but only to apply what a
+ * transaction has already decided, or to roll back a transaction whose TTL has run out. */
 #pragma once
 
 #include "db/tikv/client/router.h"

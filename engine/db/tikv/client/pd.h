@@ -1,7 +1,7 @@
 /* The client of PD, which keeps a cluster's timestamps, regions and stores. Safe from any thread.
  *
- * Each call goes to PD's leader, follows it through elections, and gives up after `retry_for` seconds. A call
- * that fills a `reply` names the type of its message. */
+ * Each call goes to PD's leader, follows it through elections, and gives up after `retry_for` seconds. Where
+ * a call fills a `reply`, its comment starts with the type of the reply's message. */
 #pragma once
 
 #include "base/range.h"

@@ -28,8 +28,8 @@ void br_route_free(br_route *route);
 
 /* Finds the region of the range's first key, and sets `context` and `part`, which borrows from the range. */
 BR_MUST_USE br_status br_route_locate(br_route *route, br_range range, br_error *err);
-/* The reply's type must have a `region_error`. After a transient failure it backs off, and gives BR_OK with
- * no `answer`. */
+/* Sends `request` to the located region's leader. `reply_type` must have a `region_error`. It gives BR_OK
+ * with no `answer` after a transient failure, for which it backs off, and when it sets `too_large`. */
 BR_MUST_USE br_status br_route_call(br_route *route, const char *method, const ProtobufCMessage *request,
                                     const ProtobufCMessageDescriptor *reply_type, br_error *err);
 /* Calls until there is an answer, for a request that is about one key and points to `context`. */

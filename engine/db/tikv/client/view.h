@@ -40,10 +40,10 @@ static inline bool br_view_is_raw(const br_view *view) {
 /* What the wire form has before a plain key. */
 br_slice br_view_prefix(const br_view *view);
 
-/* These replace the contents of `out`, and leave an empty bound empty. */
+/* This and the next replace the contents of `out`, and leave an empty bound empty. */
 void br_view_to_boundary(const br_view *view, br_slice wire, br_buf *out);
-/* A boundary that is not in the view's form means that the cluster holds raw data. A store that was asked to
- * back up transactions across one would crash. */
+/* Converts a boundary to wire form. It fails on a boundary that is not in the view's form, which means that
+ * the cluster holds raw data: a store would crash if asked to back up transactions across that boundary. */
 BR_MUST_USE br_status br_view_from_boundary(const br_view *view, br_slice boundary, br_buf *out,
                                             br_error *err);
 /* Checks that both boundaries of the region that holds a key are in the view's form. */

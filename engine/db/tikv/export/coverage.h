@@ -1,7 +1,7 @@
 /* Which parts of the wanted ranges the stores have written. One thread at a time.
  *
  * Pieces come in any order and may overlap after a split or a merge. Files cannot be trimmed, so a piece is
- * kept whole or not at all, and one that has been kept stays. */
+ * kept whole or not at all, and a later piece never displaces a kept piece. */
 #pragma once
 
 #include "base/range.h"

@@ -15,9 +15,9 @@ static br_status count_boundary(void *context, br_slice boundary, br_error *err)
     return BR_OK;
 }
 
-/* A store gives a raw file whose range has no start the same name every time, so a second try would find the
- * name taken, or race with the first. That range is therefore cut down to the empty key, which is hardly ever
- * there. */
+/* Adds a gap. A store always gives the same name to a raw file whose range has no start, so a second try
+ * would find the name taken, or race with the first. Such a range is therefore split, and the part with no
+ * start holds only the empty key, which hardly ever exists. */
 static bool add_gap(br_exported_files *self, br_range range) {
     const br_slice second_key = {(const uint8_t *)"", 1};
     if (br_view_is_raw(self->plan->view) && range.from.size == 0 && br_before_end(second_key, range.to)) {

@@ -1,5 +1,5 @@
-/* In a local directory each store writes to a folder named for its id. One that the store makes belongs to
- * TiKV's user, and then nobody but root could prune the backup or clear a failed try. So brlua makes them. */
+/* In a local directory each store writes to a folder named for its id. brlua makes these folders: if a store
+ * did, they would be TiKV's user's, and nobody else but root could prune the backup or clear a failed try. */
 #pragma once
 
 #include "db/tikv/export/store_request.h"

@@ -157,8 +157,8 @@ static br_status write_to_peers(br_ingester *self, attempt *files, br_error *err
     return status;
 }
 
-/* Only these refusals come before the leader proposes anything. After any other the files may have been
- * consumed, and to ingest them again would panic the peers. */
+/* Whether the ingest was refused before the leader proposed anything. After any other failure the files may
+ * have been consumed, and to ingest them again would panic the peers. */
 static bool left_files_untouched(const br_route *route) {
     const Ingest__Ingested *reply = route->reply.message;
     return reply && reply->region_error && (reply->region_error->busy || reply->region_error->not_leader);
@@ -171,8 +171,8 @@ static bool is_same_region(const br_ingester *self, const attempt *files) {
            region->epoch->borders == files->epoch.borders;
 }
 
-/* Leaves the route without an `answer` if the pairs must be written again. It does no harm if they went in
- * after all, since they get the same timestamp. */
+/* Has the leader ingest the files. Leaves the route without an `answer` if the pairs must be written again,
+ * which does no harm if they went in after all, since they get the same timestamp. */
 static br_status ingest_files(br_ingester *self, const attempt *files, br_range keys, br_error *err) {
     br_route *route = &self->route;
     Ingest__Table write = files->table, values = files->table, *tables[] = {&write, &values};

@@ -1,7 +1,7 @@
 /* Has every peer of a region build tables from pairs, and then has the leader ingest them.
  *
- * A store checks almost none of this. It panics if it is told to ingest a file that it lacks, and takes a key
- * outside the region into another region's data. One thread at a time. */
+ * A store checks little: it panics if it is told to ingest a file that it lacks, and takes a key outside the
+ * region into another region's data. Use an ingester from one thread at a time. */
 #pragma once
 
 #include "db/tikv/client/router.h"

@@ -103,8 +103,8 @@ typedef struct {
     size_t next;
 } comparison;
 
-/* The cluster lacks the written pairs before `key`, which is an error unless they may have expired. An empty
- * key means all that remain. */
+/* Passes over the written pairs before `key`, which the cluster lacks, and fails unless they may have
+ * expired. An empty key means all that remain. */
 static br_status skip_missing(comparison *self, br_slice key, br_error *err) {
     const br_batch *batch = &self->written->plain;
     for (; self->next < batch->count && br_before_end(br_batch_pair(batch, self->next).key, key);

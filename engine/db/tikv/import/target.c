@@ -39,9 +39,9 @@ static br_status has_boundaries(br_cluster *cluster, bool *out, br_error *err) {
     return status;
 }
 
-/* API V1 does not keep raw pairs apart from transactions, nor say which it holds. Raw data must not be read
- * as transactions, and encoded region boundaries are the only sign that it is safe to look. A TiDB cluster
- * always has such boundaries. */
+/* Refuses a cluster of API V1 that holds transactions, since V1 neither keeps raw pairs apart nor says which
+ * it holds. Raw data must not be read as transactions, and encoded region boundaries are the only sign that
+ * it is safe to look. A TiDB cluster always has such boundaries. */
 static br_status check_free_of_transactions(br_cluster *cluster, const char *url, br_error *err) {
     bool can_tell = false;
     if (cluster->api == BACKUP__API_VERSION__V1) BR_TRY(has_boundaries(cluster, &can_tell, err));

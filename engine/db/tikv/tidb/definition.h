@@ -25,8 +25,8 @@ void br_definition_free(br_definition *definition);
 bool br_database_is_transient(const br_definition *database);
 
 /* These make the edits that `br restore` expects. br_database_prepare leaves `name` invalid. */
-/* `has_sys` tells that "sys" is a system database, as from TiDB 8.0 on, and not one of the user's.
- * Returns whether this is a system database. */
+/* Gives a system database its temporary name for a restore, and returns whether it is a system database.
+ * `has_sys` says that "sys" is a system database, as from TiDB 8.0 on, rather than the user's. */
 bool br_database_prepare(br_definition *database, bool has_sys);
 BR_MUST_USE br_status br_table_prepare(br_definition *table, const int64_t counters[BR_COUNTER_KINDS],
                                        br_error *err);

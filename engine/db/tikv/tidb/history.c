@@ -1,9 +1,9 @@
 /* BR runs each job's statement on the restored base, and only then loads the changed keys. A statement that
  * builds keys from rows, such as ADD INDEX, would thus see rows that the cluster had deleted or changed
- * before it ran, and no later change removes what it builds from them. One that tests rows could fail on
- * them. One that rewrites rows would hide the changed ones, to which BR 8.1 gives an older timestamp. Such a
- * table is therefore "reloaded": jobs of our own empty it before the others run, and the backup takes all of
- * it. */
+ * before it ran, and no later change removes what it builds from them. A statement that tests rows could fail
+ * on them. A statement that rewrites rows would hide the changed rows, to which BR 8.1 gives an older
+ * timestamp. The table of such a statement is therefore "reloaded": jobs of our own empty it before the
+ * others run, and the backup takes all of it. */
 #include "db/tikv/tidb/history.h"
 
 #include "db/tikv/tidb/jobs.h"

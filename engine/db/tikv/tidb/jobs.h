@@ -37,8 +37,8 @@ typedef BR_LIST(br_tidb_job) br_tidb_jobs;
 
 /* The version of the schema that the view shows. */
 BR_MUST_USE br_status br_tidb_schema_version(br_view *view, int64_t *out, br_error *err);
-/* The jobs that made the view's schema from version `after`, oldest first, and like BR's without placement.
- * Free `out` whatever the outcome. */
+/* Gives the finished jobs that took the schema from version `after` to the view's, oldest first. As in BR,
+ * placement jobs and policies are left out. Free `out` whatever the outcome. */
 BR_MUST_USE br_status br_tidb_jobs_read(br_view *view, const br_tidb_schema *schema, int64_t after,
                                         br_tidb_jobs *out, br_error *err);
 void br_tidb_jobs_free(br_tidb_jobs *jobs);

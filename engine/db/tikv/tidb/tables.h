@@ -4,8 +4,8 @@
 #include "db/export.h"
 #include "db/tikv/tidb/schema.h"
 
-/* With a "pattern" in `query`, gives the names of the databases and tables that this regular expression
- * finds. Without one, gives the tables with their ranges, and the markers. */
+/* With "pattern" in `query`, gives the names of the databases and tables that this regular expression finds.
+ * With "definitions", gives their JSON. Otherwise gives the tables with their ranges, and the markers. */
 BR_MUST_USE br_status br_tidb_query(const br_tidb_schema *schema, const br_parameters *query,
                                     json_object **answer, br_error *err);
 
