@@ -18,7 +18,7 @@ void br_offer_cjson(lua_State *L);
 /* Lets signals and the deadline interrupt this state. For the main state only. */
 void br_catch_signals(lua_State *L);
 
-/* The functions of each file that needs nothing else set up. */
+/* The function lists of the files that have no types or values to set up. */
 extern const luaL_Reg br_definitions_functions[], br_json_functions[], br_network_functions[],
     br_process_functions[], br_rekey_functions[], br_secrets_functions[], br_stored_functions[];
 /* Each adds the functions of its file to the table on top of the stack, and sets up its types and values. */
@@ -43,13 +43,13 @@ void br_push_error(lua_State *L, const char *kind, const char *message);
 /* Raises `err` as an error object, with any secret masked. */
 int br_raise(lua_State *L, const br_error *err);
 BR_PRINTF(3) int br_raise_new(lua_State *L, br_status status, const char *format, ...);
-/* Returns only outside a dry run. `action` is as for br_dry_run_forbid. */
+/* Raises in a dry run, and otherwise does nothing. `action` is as for br_dry_run_forbid. */
 void br_raise_in_dry_run(lua_State *L, const char *action);
 /* Pops an error value into `err`, without raising. */
 br_status br_catch(lua_State *L, br_error *err);
 
-/* A handle is a userdata that starts with a pointer, which is NULL once it is closed. `methods` may be NULL.
- * `close` also serves as __close and __gc, so it must be safe to repeat. */
+/* Registers a type of handle: a userdata that starts with a pointer, which is NULL once it is closed.
+ * `methods` may be NULL. `close` also serves as __close and __gc, so it must be safe to repeat. */
 void br_define_handle(lua_State *L, const char *type, const luaL_Reg *methods, lua_CFunction close);
 /* Pushes a zeroed handle with two user values, for what it must keep alive. */
 void *br_new_handle(lua_State *L, const char *type, size_t size);
@@ -60,7 +60,7 @@ void *br_push_scoped(lua_State *L, const char *type, size_t size, lua_CFunction 
 br_buf *br_push_buffer(lua_State *L);  /* An empty buffer, scoped in the same way. */
 br_arena *br_push_arena(lua_State *L); /* An empty arena, likewise. */
 
-/* Raises on a string that holds a NUL. */
+/* Gives the string at `index`, and raises if it holds a NUL. */
 const char *br_check_text(lua_State *L, int index);
 
 static inline br_slice br_check_bytes(lua_State *L, int index) {
@@ -83,8 +83,8 @@ bool br_flag_member(lua_State *L, int index, const char *name);
 /* Gives the place of a member's text in a NULL-ended list, or -1 when the member is absent. */
 int br_choice_member(lua_State *L, int index, const char *name, const char *const *choices);
 
-/* These push the owner of what they give, which must stay on the stack while that is used. The first two read
- * a table of strings by name, or nil. The last reads a list of strings, and ends it with NULL. */
+/* The first two read a table of strings by name, or nil. The last reads a list of strings, and ends it with
+ * NULL. Each pushes the owner of its result, which must stay on the stack while the result is used. */
 const br_parameters *br_check_parameters(lua_State *L, int index);
 const br_parameters *br_parameters_member(lua_State *L, int index, const char *name);
 const char **br_texts_member(lua_State *L, int index, const char *name);

@@ -22,13 +22,13 @@ typedef struct {
     br_callback_site *site; /* May be NULL. The function keeps it up to date. */
 } br_lua_call_args;
 
-/* br_lua_call with a site. */
+/* Like br_lua_call, but an error also names the callback and the key in `call.site`. */
 BR_MUST_USE br_status br_lua_call_main(br_lua *lua, br_lua_call_args call, br_error *err);
 /* Like br_lua_call_main, but on this thread, which must be the only one to use `lua`. */
 BR_MUST_USE br_status br_lua_call_here(br_lua *lua, br_lua_call_args call, br_error *err);
 
-/* Gives what a callback returned, or raises with the `rule` that it broke. It refuses a number too, which Lua
- * would silently turn into text. */
+/* Gives the string that a callback returned, at `index`. For any other type it raises with the text `rule`,
+ * even for a number, which Lua would silently turn into text. */
 br_slice br_require_string(lua_State *L, int index, const char *rule, br_callback_site *site);
 
 /* A weak reference to a function or table of one state. It is the context of each callback below. */
@@ -40,7 +40,7 @@ typedef struct {
 br_lua_ref br_lua_ref_of(lua_State *L, int index);
 void br_lua_push_ref(lua_State *L, const br_lua_ref *ref);
 
-/* The value is function(key, base, operands, cf). */
+/* A br_merge_function that calls the Lua function at `ref`, as function(key, base, operands, cf). */
 br_status br_lua_merge(void *ref, const br_merge_input *input, br_buf *value, br_error *err);
 
 /* A cursor over the pairs that a function returns, until it returns nil. It need not be closed. */

@@ -12,7 +12,7 @@ static int find_cjson(lua_State *L) {
     return 1;
 }
 
-/* The searcher comes last, so a policy that was written for a newer lua-cjson on its path still gets that. */
+/* The searcher comes last, so a newer lua-cjson on the policy's path still wins. */
 void br_offer_cjson(lua_State *L) {
     lua_getglobal(L, "package");
     lua_getfield(L, -1, "searchers");

@@ -30,6 +30,6 @@ br_scan_list br_check_scans(lua_State *L, int index);
 
 /* Pushes an owner that releases a JSON value when the calling binding ends, and gives its empty slot. */
 json_object **br_new_json(lua_State *L);
-/* Pushes the Lua value that br.json.decode would give for `value`, and returns 1. NULL stands for a lack of
- * memory, and raises. */
+/* Pushes the Lua value that br.json.decode would give for `value`, and returns 1. A NULL `value` means that
+ * memory ran out, and raises. */
 int br_push_json(lua_State *L, json_object *value);

@@ -152,8 +152,9 @@ static int call_on_stuck(lua_State *L) {
     return 1;
 }
 
-/* The parked thread is inside a C function, so the state is as sound as during any callback. No finalizer may
- * run, since it could wait for the same storage, or free what a worker still uses. */
+/* Ends a stuck run on a new thread. The parked main thread is inside a C function, so the Lua state is as
+ * sound as during any callback. No finalizer may run: it could wait for the storage that is stuck, or free
+ * what a worker still uses. */
 static void end_stuck_run(void) {
     lua_State *L = main_state ? spare : NULL;
     int code = br_cancel_signal() ? 128 + br_cancel_signal() : 1;

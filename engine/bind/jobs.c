@@ -18,7 +18,7 @@ static void release_sources(br_scan_list scans) {
     for (size_t i = 0; i < scans.count; i++) br_source_release(scans.items[i].source);
 }
 
-/* Reads the member `compression`. If it is absent, the codec is zstd and the answer is false. */
+/* Reads the member `compression`. If it is absent, sets zstd and returns false. */
 static bool codec_member(lua_State *L, int index, br_codec *out) {
     static const char *const names[] = {"zstd", "lz4", "snappy", "none", NULL};
     static const br_codec codecs[] = {BR_CODEC_ZSTD, BR_CODEC_LZ4, BR_CODEC_SNAPPY, BR_CODEC_NONE};

@@ -39,8 +39,8 @@ static bool contains(br_slice text, br_slice part) {
     return text.size >= part.size && memmem(text.data, text.size, part.data, part.size);
 }
 
-/* `return masked, value` is a correct map, so an old value in second place proves nothing by itself. The
- * first result must also have the key's second half, which a new prefix or suffix leaves as it is. */
+/* Whether a map returned a key and a value by mistake. `return masked, value` is correct, so the old value in
+ * second place is no proof: `first` must also hold the key's second half, as a re-prefixed key would. */
 static bool are_key_and_value(br_slice first, br_slice second, br_pair given) {
     enum { SHORTEST_TAIL = 4 }; /* Fewer bytes could match by chance. */
     if (br_compare(first, given.key) == 0) return br_compare(first, given.value) != 0;

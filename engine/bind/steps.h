@@ -4,5 +4,5 @@
 #include "bind/bind.h"
 #include "job/scan.h"
 
-/* Reads the `stages` of the brlua.ScanSpec at `index`, and gives the last, or NULL. The spec keeps them. */
+/* Gives the last of the `stages` of the brlua.ScanSpec at `index`, or NULL. The spec keeps them alive. */
 br_transform *br_check_stages(lua_State *L, int index);

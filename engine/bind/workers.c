@@ -115,8 +115,9 @@ void br_worker_count_pair(lua_State *L) {
     if (--worker_of(L)->pairs_until_check <= 0) check_unchanged(L);
 }
 
-/* A permanent hook would halve Lua's speed, and only the thread that runs a state may set one. So a timer
- * signals that thread, whose handler sets a hook. The hook removes itself, or stays to raise for good. */
+/* The state that this thread is running. A permanent hook for cancellation would halve Lua's speed, and only
+ * the thread that runs a state may set a hook. So a timer signals that thread, whose handler sets the hook.
+ * The hook removes itself, or after a stop stays and keeps raising. */
 static _Thread_local _Atomic(br_lua *) watched;
 
 static void stop_if_asked(lua_State *L, lua_Debug *frame) {

@@ -1,4 +1,4 @@
-/* The Lua states in which a function from br.parallel runs, one for each thread that needs one.
+/* The Lua states in which a function from br.parallel runs: a state for each thread that calls it.
  * lua/brlua/api/parallel/ makes an image of the function, and rebuilds it in each state. */
 #pragma once
 
@@ -13,10 +13,10 @@ typedef struct br_lua_worker br_lua_worker;
  * whatever the outcome. The call ends soon after the run is cancelled or this thread's pool has stopped. */
 BR_MUST_USE br_status br_worker_call(br_lua_workers *workers, br_lua_worker **worker, br_lua_call_args call,
                                      br_error *err);
-/* Fails if the function has changed what it took along. */
+/* Returns a borrowed state. Fails if the function has changed a value that was copied in with it. */
 BR_MUST_USE br_status br_worker_give_back(br_lua_workers *workers, br_lua_worker *worker, br_error *err);
 
-/* These are for the function that br_worker_call runs. */
+/* Pushes the br.parallel function. This and the next are for the C function that br_worker_call runs. */
 void br_worker_push_function(lua_State *L);
 /* Call it after each pair. Now and then it raises as br_worker_give_back would fail. */
 void br_worker_count_pair(lua_State *L);
