@@ -1,5 +1,4 @@
-/* Copies a stored backup to another storage, byte for byte, checking each object on the way. Main thread
- * only. */
+/* Copies a stored backup to another storage, byte for byte, checking each object. Main thread only. */
 #pragma once
 
 #include "backup/access.h"

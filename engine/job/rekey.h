@@ -7,7 +7,7 @@
 /* For the last transform of the scans below: adds a pair under a new key, and keeps the old key with it. */
 BR_MUST_USE br_status br_rekey_add(br_batch *batch, br_slice new_key, br_pair pair, br_error *err);
 
-/* Reads the scans, which are of one family, and gives a source with that family alone. Reading the source
+/* Sorts the pairs of the scans, which are of one family, into a source with that family alone. Reading it
  * fails where two pairs have the same key. `progress` may be NULL. Release `*out` whatever the outcome. */
 BR_MUST_USE br_status br_rekey(const br_scan *scans, size_t count, br_sorter_options options,
                                br_progress *progress, br_source **out, br_error *err);

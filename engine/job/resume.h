@@ -7,7 +7,7 @@
 /* Whether a failed run should leave its `bytes` of finished work: there is enough of it, and the run was cut
  * off from outside. After any other failure, such as a full disk, the space is worth more. */
 bool br_is_worth_keeping(const br_result *failed, uint64_t bytes);
-/* Tells the user what was kept, and where. `condition` says what else there is to know. */
+/* Warns that `bytes` were kept in `place`. `condition` ends the advice to run the command again. */
 void br_announce_kept(br_result *failed, uint64_t bytes, const char *place, const char *condition);
 
 /* The size of all that a storage holds; 0 if it cannot be listed. */
@@ -45,6 +45,6 @@ BR_MUST_USE br_status br_remaining_scans(const br_scan *scans, size_t count, con
 /* Removes those of the listed objects that are not `wanted`, which it sorts. */
 BR_MUST_USE br_status br_remove_unwanted(br_storage *storage, const br_listing *found, br_listing *wanted,
                                          br_error *err);
-/* Takes the outcome of checking a file that an earlier run left. Only a failure that is not the file's own is
- * passed on. */
+/* Sets `*sound` from `checked`, the status of checking a file that an earlier run left. A missing, damaged or
+ * unreadable file gives BR_OK; any other failure is returned. */
 BR_MUST_USE br_status br_judge_kept_file(br_status checked, bool *sound);

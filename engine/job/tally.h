@@ -15,8 +15,8 @@ void br_tally_add(br_tally *tally, br_batch *batch);
 /* Reads a cursor to its end. `tally` may be NULL. */
 BR_MUST_USE br_status br_drain(br_cursor *pairs, br_tally *tally, br_error *err);
 
-/* Reads all of a source, for its checks. `*out` gets each family's totals; the caller frees it whatever the
- * outcome. The result gets `leased_kvs` and `opaque_kvs`, if there are any. Main thread only. */
+/* Reads and so checks all of a source. `*out` gets each family's totals; free it even on failure. The result
+ * gets any `leased_kvs` and `opaque_kvs`. `allows_opaque` is as in scan.h. Main thread only. */
 BR_MUST_USE br_status br_count_source(br_source *source, bool allows_opaque, unsigned workers,
                                       br_result *result, br_totals **out, br_error *err);
 

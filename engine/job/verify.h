@@ -7,11 +7,11 @@ typedef struct {
     unsigned workers;
     /* NULL, or an object that a series of calls share, so that each shared file is read once. */
     json_object *verdicts;
-    /* The totals of a file-mode backup take reading all its files again. With this or with `verdicts`, they
-     * are checked only if the backup is marked as damaged. */
+    /* Checking a file-mode backup's totals means reading all its files again. With this flag or with
+     * `verdicts`, the totals are checked only if the backup is marked as damaged. */
     bool reads_once;
-    /* With `reads_once`: shared objects not to read, unless the backup is marked. They come in the order of
-     * its files, and end in NULL. */
+    /* With `reads_once`: the names of shared objects not to read, unless the backup is marked as damaged.
+     * They come in the order of the backup's files, and end in NULL. */
     const char *const *skipped;
 } br_verify_options;
 

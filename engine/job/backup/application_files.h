@@ -1,5 +1,5 @@
-/* Finds the application's own files, inside a database's directory and beside it: those that a backup in file
- * mode is to include, and those that it would leave out without having been told to. */
+/* Finds the application's files that a backup in file mode is to include, and those that it leaves out though
+ * they are not ignored. Beside the database's directory, it looks only at what was named to be included. */
 #pragma once
 
 #include "job/backup/options.h"
@@ -15,7 +15,8 @@ typedef struct {
 /* All zero is empty. */
 typedef struct {
     BR_LIST(br_application_file) included; /* A folder comes before what it holds. */
-    /* If anything lies beside the database, the target stands for its parent, and this is its name there. */
+    /* The database's name in its parent, if anything beside it is included. The target is then that
+     * parent. */
     const char *database_folder;
     br_file_notes left_out;
     br_arena strings;

@@ -54,8 +54,8 @@ static br_status read_whole(br_file *file, br_sink *next, br_digest *out, br_err
     return file->size == size ? BR_OK : fail_changed(err);
 }
 
-/* Reads the file twice, and is BR_CORRUPT if the two differ. A shared object is named for the first reading,
- * so it must not hold another. */
+/* Hashes the file, then stores it unless the repository has it. Fails with BR_CORRUPT if the two readings
+ * differ: a shared object is named for the first reading, so it must not hold other bytes. */
 static br_status store_steady(const br_file_store *store, br_file *file, included_file *one, br_error *err) {
     br_digest first, second;
     BR_TRY(read_whole(file, NULL, &first, err));

@@ -22,15 +22,15 @@ typedef struct {
     double written_at;
 } br_journal;
 
-/* For a backup whose writer is open. If the writer's id is not the result's, it is that of the backup to
- * continue: then the result takes over its id and its start, and `earlier` has its sound pieces. Close the
- * journal whatever the outcome. */
+/* Opens the journal of a backup whose writer is open. If the writer's id differs from the result's, the run
+ * continues the backup of the writer's id: the result takes that id and that backup's start time, and
+ * `earlier` gets its sound pieces. Close the journal whatever the outcome. */
 BR_MUST_USE br_status br_journal_open(br_journal *self, const char *plan, br_writer *writer,
                                       const br_source *source, unsigned workers, br_result *result,
                                       br_error *err);
 
-/* Takes over the record of a piece, which may be NULL for want of memory, and adds its files to it. A
- * checkpoint is written when one is due. Safe from any thread. */
+/* Records a finished piece and its `files`, and writes a checkpoint when one is due. Takes ownership of
+ * `record`; NULL means that memory ran out. Safe from any thread. */
 BR_MUST_USE br_status br_journal_add(br_journal *self, json_object *record, const br_data_file *files,
                                      size_t count, br_error *err);
 typedef BR_LIST(br_data_file) br_data_files;
@@ -40,7 +40,6 @@ BR_MUST_USE br_status br_journal_files(const json_object *record, br_arena *stri
 
 /* Removes the checkpoints, so that nothing continues this backup. It comes before the commit. */
 BR_MUST_USE br_status br_journal_end(br_journal *self, br_error *err);
-/* After a failure: whether the backup's files are to stay. If so, it completes the checkpoints and says so.
- */
+/* Whether a failed backup's files are to stay. If so, writes a last checkpoint and warns in `failed`. */
 bool br_journal_keep(br_journal *self, br_result *failed);
 void br_journal_close(br_journal *self);

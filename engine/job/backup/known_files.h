@@ -7,7 +7,7 @@
 
 #include "job/backup/store_file.h"
 
-/* Whether a file has other content than the earlier one of its name. */
+/* Whether any file differs in content from the file that had its name in the earlier backup. */
 bool br_has_rewritten_file(const br_file_store *store, const br_stored_file *files);
-/* For the next backup. A file that was not hashed keeps all its members. NULL when memory runs out. */
+/* Makes that object for the next backup. An unhashed file keeps its old entry. NULL if memory runs out. */
 json_object *br_known_files_json(const br_file_store *store, const br_stored_file *files);

@@ -1,4 +1,4 @@
-/* Finds the shared tables that a backup did not send itself, for repo/reused_files.h. */
+/* Protects the shared tables that a backup reuses rather than sends, as repo/reused_files.h describes. */
 #pragma once
 
 #include "job/backup/state.h"

@@ -1,5 +1,5 @@
-/* Cuts one long reading into segments, each of which is a cursor that ends. They grow with what has been
- * read, so that there are few, and yet an interruption loses only a small share. */
+/* Cuts one long cursor into segments, each read as a cursor that ends. Segments grow with what has been read,
+ * so that there are few, and yet an interruption loses only a small share. */
 #pragma once
 
 #include "base/batch.h"

@@ -1,8 +1,8 @@
 /* Ships a database's changes from two threads of its own, so that they flow while Lua takes a backup.
  *
- * One thread polls the feed and notes when it saw each position. The other takes what has gathered and stores
- * it as a segment. While the storage is down, one segment waits and one more fills; then the feed is no
- * longer read, and ends the stretch when it cannot keep its place. Lua decides what follows a gap. */
+ * One thread polls the feed and notes when it saw each position; the other stores what gathers as segments.
+ * While the storage is down, one segment waits and one more fills; then the feed is no longer read. If it
+ * loses its place, that gap ends the stretch (an unbroken run of changes), and Lua decides what follows. */
 #pragma once
 
 #include "backup/access.h"
@@ -20,7 +20,7 @@ typedef struct {
     uint64_t max_held;
 } br_follower_options;
 
-/* It waits until it is given a source. Close it whatever the outcome. */
+/* The follower is idle until it is given a source. Close it whatever the outcome. */
 BR_MUST_USE br_status br_follower_open(const br_access *repository, const br_follower_options *options,
                                        br_follower **out, br_error *err);
 /* Drops whatever has not been stored. Accepts NULL. */
@@ -31,8 +31,8 @@ void br_follower_close(br_follower *follower);
 BR_MUST_USE br_status br_follower_begin(br_follower *follower, br_source *source, br_error *err);
 BR_MUST_USE br_status br_follower_resume(br_follower *follower, br_source *source, uint64_t first,
                                          uint64_t last, br_error *err);
-/* Has it read and store what has been written so far, and end the stretch. It waits for up to
- * `seconds`, even in a run that has been stopped, and tells whether all was stored. */
+/* Has the follower store all writes so far, and end the stretch. Waits for up to `seconds`, even in a run
+ * that has been stopped, and returns whether all was stored. */
 bool br_follower_stop(br_follower *follower, double seconds);
 
 typedef struct {

@@ -34,7 +34,7 @@ typedef struct {
 /* Numbers, compresses and seals the next segment. */
 BR_MUST_USE br_status br_shipper_prepare(br_shipper *shipper, br_segment segment, br_slice records,
                                          br_error *err);
-/* Stores it. BR_LOCKED means that another follower has taken over; after any other failure, call it again. */
+/* Stores that segment. BR_LOCKED means another follower has taken over; retry after any other failure. */
 BR_MUST_USE br_status br_shipper_send(br_shipper *shipper, br_error *err);
 /* Merges what is due, once a segment has been sent. A failure only leaves more objects than are needed. */
 BR_MUST_USE br_status br_shipper_merge(br_shipper *shipper, br_error *err);

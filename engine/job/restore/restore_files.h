@@ -5,7 +5,7 @@
 #include "db/target.h"
 #include "job/result.h"
 
-/* With no target it only checks. It fetches neither what an earlier run has staged, nor the tables that the
- * database at `reuse` has, which may be NULL. */
+/* With a NULL `target` it only checks. It does not fetch files that an earlier run has staged, nor tables
+ * that an old copy of the database has. `reuse` is the directory of that copy, or NULL. */
 BR_MUST_USE br_status br_restore_files(const br_source *backup, br_target *target, const char *reuse,
                                        unsigned workers, br_result *result, br_error *err);
