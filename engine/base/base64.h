@@ -4,5 +4,5 @@
 #include "base/arena.h"
 
 const char *br_to_base64(br_arena *arena, br_slice bytes);
-/* Empty if it is not base64. */
+/* Decodes `text` into the arena. Empty if it is not base64. */
 br_slice br_from_base64(br_arena *arena, const char *text);

@@ -1,6 +1,5 @@
-/* The global dry run. From its beginning to the end of the process, every storage discards what it is given
- * (storage/dry_run_storage.h), no target takes a write (db/dry_run_target.h), and the bindings send nothing.
- */
+/* The global dry run. From br_dry_run_begin until the process ends, storages discard writes
+ * (storage/dry_run_storage.h), so do targets (db/dry_run_target.h), and the bindings send nothing. */
 #pragma once
 
 #include "base/status.h"

@@ -11,7 +11,7 @@
         size_t count, capacity;                                                                              \
     }
 
-/* Returns `items`, moved if it had to grow. When memory ran out, `*capacity` still equals `count`. */
+/* Makes room for one more item, and returns the array, which may have moved. Out of memory: it stays full. */
 static inline void *br_list_make_room(void *items, size_t count, size_t *capacity, size_t item_size) {
     if (count < *capacity) return items;
     size_t wanted = count + count / 2 + 8;

@@ -14,12 +14,12 @@ typedef struct {
     br_arena strings;
 } br_parameters;
 
-/* The first value given for a name is kept, and later ones are ignored. So is an empty value. */
+/* Adds a parameter, unless `name` already has a value or `value` is empty. */
 BR_MUST_USE br_status br_parameters_add(br_parameters *parameters, const char *name, const char *value,
                                         br_error *err);
 BR_MUST_USE br_status br_parameters_add_all(br_parameters *parameters, const br_parameters *more,
                                             br_error *err);
-/* NULL if there is none. `parameters` may be NULL. */
+/* The value for `name`, or NULL if there is none. `parameters` may be NULL. */
 const char *br_parameter(const br_parameters *parameters, const char *name);
 /* Whether `name` is in a list that ends in NULL. */
 bool br_is_among(const char *name, const char *const *names);

@@ -42,15 +42,15 @@ typedef struct {
 
 const char *br_status_name(br_status status);
 
-/* The engine does not know the command line, so a message names an option by its name in the Lua API:
- * "choose keys with {option:prefix}". The functions that set an error replace that marker with the name that
- * the user knows, and so does br_source_warn. Any other text must go through br_name_options. */
+/* A message with its options named. The engine does not know the command line, so it writes an option's Lua
+ * name in a marker: "choose keys with {option:prefix}". Setting an error replaces the marker with the name
+ * that the user knows, and so does br_source_warn. Any other text must go through br_name_options. */
 typedef struct {
     char text[sizeof(br_error){0}.text];
 } br_message;
 br_message br_name_options(const char *text);
-/* Borrows a NULL-ended list in which each option is followed by the name to show for it. The marker of any
- * other option stays as it is. Call it before any thread starts. */
+/* Sets the names that replace markers. Borrows `names`: pairs of an option and the name to show, ended by
+ * NULL. The marker of any other option stays as it is. Call it before any thread starts. */
 void br_set_option_names(const char *const *names);
 
 BR_PRINTF(3) void br_error_set(br_error *err, br_status status, const char *format, ...);

@@ -18,8 +18,8 @@ typedef struct {
 #define BR_MISTYPED_URL                                                                                      \
     "a URL is mistyped: it must start with its scheme and ://, with no quote or white space before that"
 
-/* `directory_scheme` is the scheme that names a directory on this machine; a bare path and file:// mean the
- * same. */
+/* Parses a URL or a path. `directory_scheme` is the scheme that names a directory on this machine; a bare
+ * path and file:// get that scheme too. */
 BR_MUST_USE br_status br_url_parse(const char *text, const char *directory_scheme, br_url *out,
                                    br_error *err);
 /* Adds what br_url_parse leaves out of a URL with a host: "user", "password" and its query. As in BR, names

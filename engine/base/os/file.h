@@ -25,8 +25,8 @@ BR_MUST_USE br_status br_file_open_at(int directory, const char *name, br_file *
 BR_MUST_USE br_status br_file_measure(br_file *file, br_error *err);
 /* Whether a name still leads to the file. Only for a file from br_file_open_at. */
 bool br_file_is_at(br_file *file, int directory, const char *name);
-/* Text that differs once the file is written or replaced. It has the inode's time of change, which no tool
- * can set back. It is empty if the file is not on a disk, or cannot be examined. */
+/* Text that identifies a version of a file: it differs once the file is written or replaced, since it has the
+ * inode's ctime, which no tool can set back. Empty if the file is not on a disk, or cannot be examined. */
 typedef struct {
     char text[128];
 } br_file_stamp;
@@ -36,7 +36,7 @@ BR_MUST_USE br_status br_file_of_bytes(br_buf *bytes, br_file **out, br_error *e
 /* Reads all of a file into memory, and gives a file over that copy. */
 BR_MUST_USE br_status br_file_copy(br_file *file, br_file **out, br_error *err);
 
-/* Takes bytes in order. First member of whatever receives them. */
+/* A receiver of bytes, in order. Embed it as the first member of the struct that receives them. */
 typedef struct br_sink br_sink;
 struct br_sink {
     br_status (*write)(br_sink *self, br_slice bytes, br_error *err);

@@ -20,7 +20,7 @@ typedef struct {
 /* Gives the next `size` bytes in one piece, which holds until the next call. Heeds cancellation. */
 BR_MUST_USE br_status br_file_stream_take(br_file_stream *stream, uint64_t size, br_slice *out,
                                           br_error *err);
-/* Gives as many of the next `most` bytes as are at hand: at least one, unless `most` is 0. */
+/* Gives up to `most` of the next bytes, reading only if none are buffered: at least 1, unless `most` is 0. */
 BR_MUST_USE br_status br_file_stream_take_some(br_file_stream *stream, uint64_t most, br_slice *out,
                                                br_error *err);
 /* Passes the rest of the file to the sink. */

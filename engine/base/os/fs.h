@@ -27,13 +27,13 @@ br_path br_path_parent(const char *path);
 BR_MUST_USE br_status br_open_directory(const char *path, int *fd, br_error *err);
 /* Adds the directory's entries, without "." and "..". */
 BR_MUST_USE br_status br_list_directory(int fd, br_names *names, br_error *err);
-/* As mkdir -p, durably. `mode` is for the last part; parents get the usual one. */
+/* As mkdir -p, durably. `mode` is for the last part; parents get 0777 less the umask. */
 BR_MUST_USE br_status br_make_directories(const char *path, mode_t mode, br_error *err);
 /* Whether fsync's `errno` for a directory only says that the file system has no such call, as with SMB and
  * some FUSE file systems. Their servers decide when a name is durable. */
 bool br_cannot_sync_directory(int cause);
 BR_MUST_USE br_status br_sync_directory(const char *path, br_error *err);
-/* Follows no link. What is not there counts as removed. */
+/* As rm -r: follows no link, and a path that is not there counts as removed. */
 BR_MUST_USE br_status br_remove_tree(const char *path, br_error *err);
 
 /* Whether two names, each relative to a directory descriptor, lead to one file. "" names the descriptor. */

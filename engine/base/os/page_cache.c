@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A window is as large as the kernel's largest folio, which it drops only whole. It has 64 units. */
+/* The cache is tracked in windows of 64 units. A window is the kernel's largest folio, dropped only whole. */
 #define WINDOW_SIZE (2 * BR_MIB)
 #define UNIT_SIZE (WINDOW_SIZE / 64)
 #define SMALLEST_PAGE (4 * BR_KIB)

@@ -57,8 +57,7 @@ static br_status advance(const merger *self, run_reader *reader, bool *found, br
     return BR_OK;
 }
 
-/* Starts at the last block that begins below the range, since equal keys may lie on both sides of a border.
- */
+/* Moves to the range's start, from the last block that begins below it: equal keys may span blocks. */
 static br_status seek(merger *self, run_reader *reader, br_error *err) {
     br_slice from = self->range.from;
     for (size_t high = from.size ? reader->run->count : 0; reader->next_block + 1 < high;) {

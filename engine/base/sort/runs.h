@@ -44,11 +44,11 @@ BR_MUST_USE br_status br_run_add(br_run_writer *writer, br_record record, br_err
 /* Stores the last block. */
 BR_MUST_USE br_status br_run_flush(br_run_writer *writer, br_error *err);
 
-/* The key that a block starts with. It lies in `bytes`, which the block replaces. */
+/* Reads `block` into `bytes`, replacing their contents, and gives its first key, which points into them. */
 BR_MUST_USE br_status br_run_first_key(const br_spill_file *file, br_spill_block block, br_buf *bytes,
                                        br_slice *out, br_error *err);
 
-/* A cursor over the pairs of all the runs that lie in the range. It gives equal keys one after the other, and
- * holds one block of each run. All that it is given must outlive it. */
+/* Merges `runs` into one cursor over their pairs in `range`. It gives equal keys one after the other, and
+ * holds one block of each run in memory. The file, the runs and the range's bytes must outlive it. */
 BR_MUST_USE br_status br_runs_merge(const br_spill_file *file, const br_run *runs, size_t count,
                                     br_range range, br_cursor **out, br_error *err);

@@ -19,8 +19,8 @@ void br_cancel_set_deadline(double seconds);
 void br_cancel_set_grace(double seconds);
 /* Cancels now, for a script that wants to end. */
 void br_cancel_request(void);
-/* Lifts cancellation so that one step of clean-up can run, for `seconds` (0 is no limit). From here on a
- * first signal does not interrupt: it leaves the step one grace period. */
+/* Lifts cancellation so that one step of clean-up can run, for `seconds`. With 0 there is no limit, or the
+ * grace period if a signal came. After this, a first signal only starts a grace period. */
 void br_cancel_resume(double seconds);
 
 bool br_is_cancelled(void);

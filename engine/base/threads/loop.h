@@ -4,12 +4,12 @@
 
 #include "base/threads/pool.h"
 
-/* How often a wait looks whether it should stop. */
+/* How often a waiting thread checks whether it should stop. */
 #define BR_CHECK_SECONDS 0.05
 
-/* Runs task(context, 0 .. count - 1), started in order, on up to `workers` threads. The first error is the
- * one returned, and stops the rest at their next br_loop_check. A task may call it again: the inner tasks
- * stop when the outer ones do. A Lua callback may not, since operations cannot nest. */
+/* Runs task(context, 0 .. count - 1), started in order, on up to `workers` threads. The first error is
+ * returned, and stops the other tasks at their next br_loop_check. A task may call br_loop_run: the inner
+ * tasks stop when the outer ones do. A Lua callback may not, since operations cannot nest. */
 BR_MUST_USE br_status br_loop_run(br_task task, void *context, size_t count, size_t workers, br_error *err);
 /* Like br_loop_run, for a step that is no operation of its own. It reports no progress, and a callback may
  * use it. */
@@ -27,8 +27,8 @@ BR_MUST_USE br_status br_loop_check(br_error *err);
 /* Waits, unless br_loop_check fails meanwhile. */
 BR_MUST_USE br_status br_loop_sleep(double seconds, br_error *err);
 
-/* Between these two, nothing outside stops this thread or the tasks that it runs: for a commit, and for
- * cleaning up after a run that was stopped. They nest. The grace period still ends a stuck process. */
+/* Between these two, neither cancellation nor a stopped outer pool stops this thread or the tasks that it
+ * runs: for a commit, or clean-up after a stop. They nest. The grace period still ends a stuck process. */
 void br_loop_shield(void);
 void br_loop_unshield(void);
 

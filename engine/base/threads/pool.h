@@ -15,7 +15,7 @@
 typedef br_status (*br_task)(void *context, size_t index, br_error *err);
 typedef br_status (*br_call)(void *context, br_error *err);
 
-/* Set the first group and zero the rest. A pool must not move between br_pool_start and br_pool_join. */
+/* Set the members up to `shielded`, and zero the rest. It must not move while it runs. */
 typedef struct br_pool {
     br_task task;
     void *context;
@@ -54,5 +54,5 @@ void br_pool_disown_all(void);
 const br_pool *br_pool_current(void);
 /* Fails once the run is cancelled, or once `pool` or one of its parents has stopped. Accepts NULL. */
 BR_MUST_USE br_status br_pool_check(const br_pool *pool, br_error *err);
-/* Runs `call` on the main thread, where it is a plain call. A worker queues it and waits. */
+/* Runs `call` on the main thread and gives its status. A worker queues the call and waits for it. */
 BR_MUST_USE br_status br_pool_call_main(br_call call, void *context, br_error *err);

@@ -1,9 +1,9 @@
 /* Ends a run whose main thread is stuck: in a system call, in one long call of Lua's library, or waiting for
- * a worker that is. That thread is parked for good, and a new one takes its place, to run the hooks.
+ * a stuck worker. The main thread is parked for good, and a new thread takes its place, to run the hooks.
  *
  * A thread that waits for a dead NFS server runs no signal handler. So the watchdog also takes the signals
- * that the main thread leaves pending. Parking needs no answer: once its signal is pending, the thread can
- * run nothing but the handler. */
+ * that the main thread leaves pending. Parking does not wait for the stuck thread to respond: once the
+ * parking signal is pending, that thread can run nothing but the handler. */
 #pragma once
 
 #include "base/status.h"
@@ -17,7 +17,7 @@ typedef struct {
 } br_watch;
 
 BR_MUST_USE br_status br_watchdog_start(br_watch watch, br_error *err);
-/* Has the main thread replaced. Safe in a signal handler. */
+/* Asks the watchdog to replace the main thread. Safe in a signal handler. */
 void br_watchdog_replace_main(void);
 /* The main thread calls this where it holds no lock, and is parked there if it is being replaced. */
 void br_watchdog_yield(void);
