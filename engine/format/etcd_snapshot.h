@@ -7,7 +7,7 @@
 #define BR_ETCD_ENGINE "etcd"
 #define BR_ETCD_SNAPSHOT_NAME "snapshot.db"
 
-/* Takes a snapshot's bytes through `sink`, and passes them on to `next`, which may be NULL. */
+/* Hashes a snapshot as its bytes pass through `sink`, and sends them on to `next`, which may be NULL. */
 typedef struct {
     br_sink sink;
     br_sink *next;
@@ -17,5 +17,5 @@ typedef struct {
 } br_snapshot_hash;
 
 br_snapshot_hash br_snapshot_hash_of(br_sink *next);
-/* Frees it. If the writing's `status` is BR_OK, it checks the hash: a wrong one is BR_CORRUPT. */
+/* Frees `self`. Gives the writing's `status` if it failed; else checks the hash: a mismatch is BR_CORRUPT. */
 BR_MUST_USE br_status br_snapshot_hash_end(br_snapshot_hash *self, br_status status, br_error *err);

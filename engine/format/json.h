@@ -17,8 +17,8 @@ static inline json_object *br_json_string(const char *text) {
     return br_json_text(br_slice_of(text));
 }
 
-/* These take ownership of `value` and return it. If it or the container is NULL, or memory runs out, they set
- * `*failed` and return NULL, so that a whole document needs one check. */
+/* These add `value` to a container, which then owns it, and return it. If either is NULL, or memory runs out,
+ * they release `value`, set `*failed` and return NULL, so that a whole document needs one check. */
 json_object *br_json_set(json_object *object, const char *name, json_object *value, bool *failed);
 json_object *br_json_push(json_object *array, json_object *value, bool *failed);
 /* Makes that check: gives `value`, or releases it and gives NULL if `failed`. */
@@ -27,10 +27,10 @@ json_object *br_json_unless(bool failed, json_object *value);
 void br_json_set_totals(json_object *object, br_totals totals, bool *failed);
 
 /* When memory runs out, json-c drops text and carries on, and only errno tells. A malloc that succeeds may
- * set errno too, so a call is tried several times. */
+ * set errno too, so printing or parsing is tried this many times before ENOMEM is believed. */
 enum { BR_JSON_TRIES = 3 };
 
-/* One line, owned by `value` until it next changes. NULL when memory runs out. */
+/* Prints `value` as one line, which `value` owns until it is printed again. NULL when memory runs out. */
 const char *br_json_print(json_object *value);
 /* `*out` is NULL unless `text` is a JSON object. Fails only for want of memory. */
 BR_MUST_USE br_status br_json_parse(const char *text, json_object **out, br_error *err);
@@ -38,7 +38,7 @@ BR_MUST_USE br_status br_json_parse(const char *text, json_object **out, br_erro
 json_object *br_json_parse_object(const char *text);
 /* 0 for anything but an array. */
 size_t br_json_length(const json_object *array);
-/* Decodes a member from hex into the arena, which the caller checks. False if there is no such member. */
+/* Decodes a member from hex into the arena, which the caller checks. False if it is absent or not hex. */
 bool br_json_get_hex(const json_object *object, const char *name, br_arena *arena, br_slice *out);
 /* A string member, or NULL. `object` may be NULL. */
 const char *br_json_get_string(const json_object *object, const char *name);

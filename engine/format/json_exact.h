@@ -1,5 +1,5 @@
-/* Parses JSON exactly, or says where it cannot. json-c does the parsing. Even when strict it accepts NaN,
- * 'quotes' and 01, clamps large integers and cuts a name at \u0000, so each token is checked for it first. */
+/* Parses JSON without loss, or says at which byte it fails. json-c parses, but even when strict it accepts
+ * NaN, 'quotes' and 01, clamps large integers and cuts a name at \u0000, so each token is checked first. */
 #pragma once
 
 #include "format/json.h"

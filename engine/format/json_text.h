@@ -1,5 +1,4 @@
-/* Work on JSON as text, for what a tree of values cannot give: the place of each token, and every byte kept.
- */
+/* Works on JSON as text, for what a parsed tree cannot give: each token's place, and every byte kept. */
 #pragma once
 
 #include "base/bytes.h"
@@ -9,7 +8,7 @@
  * closing quote. */
 br_slice br_json_next_token(br_slice *text);
 
-/* Appends `text` to `out`, with the value of each member at `path` replaced, and gives the number of those.
- * The path is names joined by dots, and passes through arrays. Flawed JSON is read as far as possible, since
- * a member that is missed would leak. Text that does not start as an object or an array has no members. */
+/* Appends `text` to `out`, with `replacement` for the value of each member at `path`, and counts those.
+ * `path` is names joined by dots, and passes through arrays. Flawed JSON is read as far as possible, since a
+ * missed member would leak its value. Text that does not start as an object or an array has no members. */
 size_t br_json_replace(br_slice text, br_slice path, br_slice replacement, br_buf *out);

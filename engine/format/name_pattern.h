@@ -3,7 +3,7 @@
 
 #include "format/json.h"
 
-/* `names` ends with NULL. Adds each that matches to the object `found`, as a key. A bad pattern is
- * BR_ARGUMENT. */
+/* Sets each of `names` (ended by NULL) that matches `pattern` to true in the JSON object `found`. A bad
+ * pattern is BR_ARGUMENT. */
 BR_MUST_USE br_status br_match_names(const char *pattern, const char *const *names, json_object *found,
                                      br_error *err);

@@ -21,7 +21,7 @@ static inline void br_put_pair_change(br_buf *out, const br_pair_change *change)
     br_put_varint(out, (uint64_t)change->lifetime.lease_seconds);
 }
 
-/* Reads one from untrusted bytes, which it borrows. */
+/* Reads one change from untrusted bytes, which `out` borrows. */
 BR_MUST_USE static inline br_status br_take_pair_change(br_decoder *in, br_pair_change *out, br_error *err) {
     uint8_t is_put = br_take8(in);
     *out = (br_pair_change){.key = br_take_string(in), .deleted = !is_put};

@@ -6,7 +6,7 @@
 
 #include <curl/curl.h>
 
-/* Paths of PEM files. All may be NULL: the system's authorities then apply, and no certificate is shown. */
+/* Paths of PEM files; each may be NULL. No `ca` means the system's, and no `cert` no client certificate. */
 typedef struct {
     const char *ca, *cert, *key;
 } br_tls;
@@ -29,7 +29,7 @@ BR_MUST_USE br_status br_curl_perform(br_curl *curl, br_call watch, void *contex
 BR_MUST_USE br_status br_curl_outcome(const br_curl *curl, CURLcode code, br_error *err);
 void br_curl_close(br_curl *curl);
 
-/* Adds to a list for CURLOPT_HTTPHEADER. An empty value keeps libcurl from sending its own. */
+/* Adds to a list for CURLOPT_HTTPHEADER. An empty value suppresses libcurl's own header of that name. */
 BR_MUST_USE br_status br_curl_add_header(struct curl_slist **headers, const char *name, const char *value,
                                          br_error *err);
 

@@ -24,7 +24,7 @@ BR_MUST_USE br_status br_grpc_call(br_grpc *client, const br_grpc_request *reque
 
 /* Calls that run side by side, each on its own connection and with any number of replies. One thread at a
  * time. They make progress only inside br_grpc_streams_next, and a server cuts a stream that ignores its
- * pings for a few seconds: do nothing slow in between, and start other calls here too. */
+ * pings for a few seconds. So do nothing slow between two waits, and start any other call as a stream too. */
 typedef struct br_grpc_streams br_grpc_streams;
 
 typedef enum { BR_GRPC_NOTHING, BR_GRPC_MESSAGE, BR_GRPC_ENDED } br_grpc_event_kind;

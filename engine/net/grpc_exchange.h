@@ -34,14 +34,14 @@ BR_MUST_USE br_status br_grpc_exchange_check_time(const br_grpc_exchange *self, 
 /* libcurl 7.88 does not wait while a server's HTTP/2 window is full, and would spin on a core. So a caller
  * pauses when an upload is blocked and none has moved. The states are in order of precedence. */
 typedef enum { BR_UPLOAD_NONE, BR_UPLOAD_BLOCKED, BR_UPLOAD_MOVED } br_upload_state;
-/* What became of the request since the last call. */
+/* Whether more of the request has been sent since this function was last called. */
 br_upload_state br_grpc_exchange_upload(br_grpc_exchange *self);
 void br_grpc_pause_if_blocked(br_upload_state state);
 
 /* Decodes `reply->bytes`. */
 BR_MUST_USE br_status br_grpc_exchange_decode(const br_grpc_exchange *self, br_grpc_reply *reply,
                                               br_error *err);
-/* Returns the call's status, given libcurl's in `transfer`. Unless that is BR_OK, `err` must describe it. */
+/* Gives the call's status, from libcurl's in `transfer`. If `transfer` is a failure, `err` must hold it. */
 BR_MUST_USE br_status br_grpc_exchange_finish(const br_grpc_exchange *self, br_status transfer,
                                               br_grpc_reply *reply, br_error *err);
 void br_grpc_exchange_free(br_grpc_exchange *self);

@@ -14,7 +14,7 @@ typedef struct {
     size_t taken, whole; /* The messages between these two offsets are complete. */
 } br_grpc_frames;
 
-/* Refuses a message as soon as its header is in. After an error, those before it can still be taken. */
+/* Adds received bytes. A bad or oversized message fails at its header; earlier ones can still be taken. */
 BR_MUST_USE br_status br_grpc_frames_add(br_grpc_frames *frames, br_slice chunk, br_error *err);
 /* False if no message is complete. `*message` lasts until the next br_grpc_frames_add. */
 bool br_grpc_frames_take(br_grpc_frames *frames, br_slice *message);
@@ -23,7 +23,7 @@ static inline bool br_grpc_frames_has_part(const br_grpc_frames *frames) {
     return frames->whole < frames->bytes.size;
 }
 
-/* Appends what a compressed message holds. More than `limit` bytes are BR_UNSUPPORTED. We never ask for
+/* Decompresses a message onto `out`. More than `limit` bytes are BR_UNSUPPORTED. We never ask for
  * compression, but some releases of TiKV compress anyway once grpc-compression-type is set. */
 BR_MUST_USE br_status br_grpc_inflate(br_slice message, size_t limit, br_buf *out, br_error *err);
 

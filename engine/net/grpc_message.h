@@ -49,7 +49,7 @@ typedef struct {
     br_arena decoded;
 } br_grpc_reply;
 
-/* Where the calls to an address go: "http://host:port" or "https://host:port". It is an address itself. */
+/* Where the calls to an address go: "http://host:port" or "https://host:port". It is valid as an address. */
 typedef struct {
     char text[280];
 } br_grpc_origin;

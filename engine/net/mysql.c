@@ -58,8 +58,8 @@ static void resume(br_mysql *self, int ready) {
         advance(self, mysql_store_result_cont(&self->rows, self->client, ready));
 }
 
-/* The library runs each request on a stack of its own, and its default is small for OpenSSL. The methods that
- * send the password itself are allowed only under TLS, and those that ask at the terminal never. */
+/* The library runs each request on a stack of its own, whose default size is small for OpenSSL. Login methods
+ * that send the password itself are allowed only under TLS, and those that ask at the terminal never. */
 static bool set_options(MYSQL *client, const br_mysql_login *login) {
     const unsigned protocol = MYSQL_PROTOCOL_TCP, local_files = 0, seconds = CONNECT_SECONDS;
     const size_t stack_size = BR_MIB;

@@ -16,7 +16,7 @@ typedef struct {
     unsigned port;
 } br_mysql_login;
 
-/* It is borrowed from its connection, until that is given another statement. */
+/* A reply borrows from its connection, and holds until the connection's next statement. */
 typedef struct {
     unsigned code; /* MySQL's number for the error, or 0. */
     const char *message;
@@ -28,12 +28,12 @@ typedef struct {
 BR_MUST_USE br_status br_mysql_connect(const br_mysql_login *login, br_mysql **out, br_error *err);
 BR_MUST_USE br_status br_mysql_send(br_mysql *connection, br_slice statement, br_error *err);
 
-/* Waits until one of the connections has its reply, and gives that one's place. Each must have a request. */
+/* Waits for the first reply, and gives its connection's index in `place`. Each must have a request. */
 BR_MUST_USE br_status br_mysql_await(br_mysql *const *connections, size_t count, size_t *place,
                                      br_mysql_reply *reply, br_error *err);
 /* Moves to the reply's next row. False at the end. */
 bool br_mysql_next_row(br_mysql *connection);
-/* Its `data` is NULL for SQL's NULL. */
+/* A cell of the current row. Its `data` is NULL for SQL's NULL. */
 br_slice br_mysql_cell(const br_mysql *connection, unsigned column);
 
 /* Accepts NULL. A statement that was sent may still take effect. */

@@ -23,11 +23,11 @@ static inline ProtobufCBinaryData br_slice_to_proto(br_slice bytes) {
 /* BR_UNSUPPORTED unless the encodings of its API version are known. */
 BR_MUST_USE br_status br_backupmeta_check_api(const Backup__BackupMeta *meta, br_error *err);
 BR_MUST_USE br_status br_backupmeta_encode(const Backup__BackupMeta *meta, br_buf *out, br_error *err);
-/* `out` is the address of a pointer to that type. Bytes that are no such message are BR_CORRUPT. */
+/* Decodes a message of `type`. `out` is the address of a pointer to its struct. Bad bytes are BR_CORRUPT. */
 BR_MUST_USE br_status br_message_decode(const ProtobufCMessageDescriptor *type, br_slice bytes, void *out,
                                         br_error *err);
 void br_message_free(void *message); /* Accepts NULL. */
 
-/* A message under its field names. Keys, hashes and checksums are hex, and ids and timestamps are decimal
- * strings. NULL when memory runs out. */
+/* Converts a message to a JSON object with its field names. Keys, hashes and checksums are hex, and ids and
+ * timestamps are decimal strings. NULL when memory runs out. */
 json_object *br_message_json(const ProtobufCMessage *message);

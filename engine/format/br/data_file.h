@@ -1,4 +1,4 @@
-/* What `backupmeta` records of one table. */
+/* What `backupmeta` records of one data file (an SST). */
 #pragma once
 
 #include "base/batch.h"

@@ -12,10 +12,10 @@ typedef struct {
     bool files_span_tables;          /* Then a file's bounds do not tell its table, and nothing is checked. */
 } br_table_totals;
 
-/* A schema with no checksum is passed over. */
+/* Counts a schema, and records its table's totals if it has a checksum. */
 BR_MUST_USE br_status br_table_totals_add(br_table_totals *totals, const Backup__Schema *schema,
                                           br_error *err);
-/* A difference is BR_CORRUPT. */
+/* Adds up `files` for each table, and compares with the recorded totals. A difference is BR_CORRUPT. */
 BR_MUST_USE br_status br_table_totals_check(const br_table_totals *totals, const br_data_file *files,
                                             size_t count, br_error *err);
 void br_table_totals_free(br_table_totals *totals);

@@ -12,23 +12,23 @@ enum { BR_KEYSPACE_PREFIX_SIZE = 4, BR_RAW_MODE = 'r', BR_TXN_MODE = 'x' };
 void br_put_big64(br_buf *out, uint64_t value);
 uint64_t br_take_big64(br_decoder *in);
 
-/* The memcomparable form keeps the order of keys, whatever is appended to them. */
+/* Appends `key` in the memcomparable form, which keeps the order of keys whatever is appended to them. */
 void br_put_memcomparable(br_buf *out, br_slice key);
-/* Appends the key that starts `in`. A wrong form sets `in->failed`. */
+/* Decodes the memcomparable key that starts `in`, and appends it to `key`. Bad bytes set `in->failed`. */
 void br_take_memcomparable(br_decoder *in, br_buf *key);
 
-/* The key of a data file that holds versions: transactions, and raw pairs under API V2. It is the data
- * prefix, the memcomparable key and the inverted timestamp. */
+/* Appends `key` as it is stored in a data file with versions (transactions, and raw pairs under API V2): the
+ * data prefix, the memcomparable key and the inverted timestamp. */
 void br_put_versioned_key(br_buf *out, br_slice key, uint64_t timestamp);
-/* Appends the logical key to `key`. `stored` includes the data prefix. */
+/* The reverse: appends the logical key to `key`, and sets `timestamp`. `stored` includes the data prefix. */
 bool br_decode_versioned_key(br_slice stored, br_buf *key, uint64_t *timestamp);
 
 /* Appends the lowest key that the data files of this backup can have for the logical `key`. */
 void br_put_seek_key(const Backup__BackupMeta *meta, br_buf *out, br_slice key);
 /* The same as br_decode_versioned_key, for any data file of this backup. */
 bool br_decode_data_key(const Backup__BackupMeta *meta, br_slice stored, br_buf *key);
-/* The mode and keyspace that all keys of a raw backup of API V2 start with, and that clients never see. It is
- * empty for other backups, and for one of several keyspaces, whose keys must be told apart. */
+/* Gives the mode and keyspace that start every key of a raw backup of API V2; clients never see them. Empty
+ * for other backups, and for a backup of several keyspaces, whose keys need the prefix to differ. */
 br_slice br_common_keyspace(const Backup__BackupMeta *meta, br_arena *scratch);
 
 typedef enum {

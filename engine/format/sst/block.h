@@ -21,7 +21,7 @@ typedef struct {
     br_handle handle;
 } br_block;
 
-/* Stands before the first entry. */
+/* Starts on the block in `bytes`, before its first entry. */
 BR_MUST_USE br_status br_block_start(br_block *block, br_slice bytes, br_block_shape shape, br_error *err);
 /* Moves to the first entry whose key is at least `key`. False at the end or on failure. */
 bool br_block_seek(br_block *block, br_slice key);
@@ -31,7 +31,7 @@ void br_block_free(br_block *block);
 
 bool br_block_next_slowly(br_block *block);
 
-/* Most entries have short lengths and a short suffix, which is copied whole with what follows it. */
+/* Moves to the next entry; false at the end or on failure. Short entries take the fast path here. */
 static inline bool br_block_next(br_block *block) {
     enum { LONGEST_HEAD = 4, SHORT_SUFFIX = 32 };
     const uint8_t *at = block->in.at;

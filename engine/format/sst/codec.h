@@ -23,12 +23,12 @@ typedef struct {
     unsigned blocks; /* How many zstd has compressed at its default level. */
 } br_compressor;
 
-/* Appends the block to `out`, as it is if compressing would not shrink it; `*used` tells which. */
+/* Appends the block to `out`: compressed, or plain if that would not shrink it. `*used` tells which. */
 BR_MUST_USE br_status br_compress(br_compressor *compressor, br_slice plain, br_buf *out, br_codec *used,
                                   br_error *err);
 void br_compressor_free(br_compressor *compressor);
 
-/* Both keep state between blocks, for one thread. All zero is ready. */
+/* The decompressor and the dictionary keep state between blocks, for one thread. All zero is ready. */
 typedef struct {
     void *zstd;
 } br_decompressor;

@@ -1,11 +1,10 @@
-/* The orders of keys that a scan can follow: bytewise, and its reverse. A scan always gives ascending keys.
- */
+/* The key orders that a scan can follow: bytewise, and its reverse. A scan always gives ascending keys. */
 #pragma once
 
 #include "base/parameters.h"
 #include "format/sst/table.h"
 
-/* A parameter with this in front of a comparator's name declares its order, by the order's name. */
+/* The parameter "comparator:NAME", set to "bytewise" or "reverse", declares the order of comparator NAME. */
 #define BR_DECLARED_ORDER "comparator:"
 
 typedef enum { BR_ORDER_UNKNOWN, BR_ORDER_BYTEWISE, BR_ORDER_REVERSE } br_key_order;
@@ -16,7 +15,7 @@ br_key_order br_key_order_named(const char *name);
 
 /* The order of one of the comparators that brlua knows by name. */
 br_key_order br_known_order(br_slice comparator);
-/* `parameters` may be NULL. */
+/* The order that `parameters`, which may be NULL, declare for `comparator`; else BR_ORDER_UNKNOWN. */
 br_key_order br_declared_order(br_slice comparator, const br_parameters *parameters);
 
 /* Reads a whole table, and fails with BR_ARGUMENT unless its keys are in `order`. A scan that seeks by a

@@ -64,7 +64,7 @@ static inline int br_compare_entries(const br_entry *a, const br_entry *b) {
     return order ? order : (a->tag < b->tag) - (a->tag > b->tag);
 }
 
-/* Eight bytes of a key as a number. Among keys that start alike, a lower head means a lower key. */
+/* Eight bytes of a key after the first `skipped`. If those are equal, a lower head means a lower key. */
 typedef uint64_t br_key_head;
 
 static inline br_key_head br_head_of_key(br_slice key, size_t skipped) {

@@ -40,7 +40,7 @@ typedef struct {
 BR_MUST_USE br_status br_table_open(br_file *file, br_table **out, br_error *err);
 void br_table_close(br_table *table); /* Accepts NULL. */
 
-/* Fails if the table's properties give another unique id than this one, which a MANIFEST has for it. */
+/* Fails if the table's properties give another unique id than `id`, which the MANIFEST has for the table. */
 BR_MUST_USE br_status br_table_check_id(const br_table *table, const uint8_t id[static 16], br_error *err);
 
 /* Checks a block's stored bytes against the checksum in their trailer. */
@@ -51,12 +51,12 @@ BR_MUST_USE br_status br_table_check_block(const br_table *table, br_handle hand
 BR_MUST_USE br_status br_table_unpack(const br_table *table, br_handle handle, const uint8_t *stored,
                                       br_decompressor *decompressor, br_dictionary *dictionary,
                                       br_buf *scratch, br_slice *plain, br_error *err);
-/* Reads, checks and decompresses a block that holds no pairs. */
+/* Reads, checks and decompresses a block other than a data block, such as an index: it uses no dictionary. */
 BR_MUST_USE br_status br_table_read_block(const br_table *table, br_handle handle, br_buf *out,
                                           br_error *err);
 /* Fails unless the block and its trailer lie within the file. */
 BR_MUST_USE br_status br_table_check_handle(const br_table *table, br_handle handle, br_error *err);
 
-/* The index is loaded once for all who use it at one time. Release it after each BR_OK. */
+/* Gives the index block, which concurrent users share. Call br_table_release_index after each BR_OK. */
 BR_MUST_USE br_status br_table_acquire_index(br_table *table, br_slice *index, br_error *err);
 void br_table_release_index(br_table *table);

@@ -122,8 +122,8 @@ static br_status follow_index(salvage *self, br_error *err) {
     return status;
 }
 
-/* Rules out most ends without summing. A plain block ends in its restart points, of which the first is 0. A
- * compressed block starts with its plain size, and is smaller. */
+/* Whether a block could end at `size`: a cheap test before its checksum. A plain block ends in its restart
+ * points, of which the first is 0. A compressed block starts with its plain size, which exceeds `size`. */
 static bool may_end_at(const uint8_t *bytes, size_t size, uint64_t plain_size) {
     enum { LAST_CODEC = 7, HASH_INDEX_BIT = 31 };
     if (bytes[size] != BR_CODEC_NONE) return bytes[size] <= LAST_CODEC && size < plain_size;

@@ -31,7 +31,7 @@ typedef struct br_table_writer br_table_writer;
 BR_MUST_USE br_status br_table_writer_new(br_table_format format, br_cursor *pairs, br_table_writer **out,
                                           br_error *err);
 BR_MUST_USE br_status br_table_writer_has_more(br_table_writer *writer, bool *more, br_error *err);
-/* Writes one whole table, once it is known that there is more. Keys that do not ascend are BR_ARGUMENT. */
+/* Writes one table, after br_table_writer_has_more said true. Keys out of order are BR_ARGUMENT. */
 BR_MUST_USE br_status br_table_writer_write(br_table_writer *writer, br_sink *sink, br_table_summary *out,
                                             br_error *err);
 void br_table_writer_free(br_table_writer *writer); /* Accepts NULL. */

@@ -32,8 +32,8 @@ typedef struct {
     const br_slice *members; /* Of an ENUM or a SET. */
     size_t member_count;
     size_t key_part; /* Its place in a clustered key that holds its exact value, from 1; or 0. */
-    /* A row may lack the column. Then `refusal` says why it has no known value, or it has the text
-     * `fallback`, which a NUL follows, or it is NULL. */
+    /* For a row that lacks the column: `refusal`, if set, says why its value is unknown. Otherwise the value
+     * is the NUL-terminated text `fallback`, or SQL's NULL if `fallback.data` is NULL. */
     const char *refusal;
     br_slice fallback;
 } br_column;
@@ -62,6 +62,5 @@ br_datum br_take_datum(br_decoder *in);
 /* A value of row format 2, whose type only the column tells. */
 br_datum br_untagged_datum(const br_column *column, br_slice bytes);
 double br_datum_real(br_datum datum);
-/* Appends TiDB's text, or the bytes of a binary string or a BIT. False if the column can have no such value.
- */
+/* Appends TiDB's text, or the bytes of a binary string or a BIT. False if `datum` does not fit the column. */
 bool br_put_datum(br_buf *out, const br_column *column, br_datum datum);

@@ -9,8 +9,8 @@
 enum { KEY_PREFIX_SIZE = 11 }; /* "t", the table's id and "_r". */
 enum { FORMAT_2 = 128, WIDE = 1, HAS_CHECKSUM = 2 };
 
-/* Ids mostly come in the order of the columns, so the search starts after the last one found. Gives `count`
- * for a column that was dropped. */
+/* The index of the column with this `id`, or `count` if it was dropped. Ids mostly come in the order of the
+ * columns, so the search starts at `*next`, just after the last column found. */
 static size_t find_column(const br_record *record, uint64_t id, size_t *next) {
     for (size_t tried = 0, at = *next; tried < record->count; tried++, at++) {
         if (at == record->count) at = 0;

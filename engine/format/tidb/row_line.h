@@ -5,8 +5,7 @@
 
 typedef enum { BR_LINE_JSONL, BR_LINE_SQL, BR_LINE_TSV, BR_LINE_CSV } br_line_format;
 
-/* A line has the first `count` columns of a record. Each follows its text in `leads`, and `end` comes last.
- */
+/* A line has a record's first `count` columns, each preceded by its text in `leads`, and then `end`. */
 typedef struct {
     br_line_format format;
     const br_slice *leads;

@@ -1,5 +1,5 @@
-/* Numbers and times as TiDB prints them. Each function appends to `out`, and one that gives false has met
- * bytes that are no such value. */
+/* Numbers and times as TiDB prints them. Each br_put_ function appends to `out`, and gives false if its input
+ * is not a valid value of that type. */
 #pragma once
 
 #include "base/coding.h"
@@ -32,7 +32,7 @@ bool br_put_decimal(br_buf *out, br_slice decimal, unsigned scale);
 typedef struct {
     uint64_t year, month, day, hour, minute, second, microsecond;
 } br_civil_time;
-/* `scale` counts the digits of a second's fraction. */
+/* In the last two, `scale` is the number of digits of a second's fraction. */
 bool br_put_date(br_buf *out, const br_civil_time *time);
 bool br_put_datetime(br_buf *out, const br_civil_time *time, unsigned scale);
 bool br_put_duration(br_buf *out, int64_t nanoseconds, unsigned scale);
