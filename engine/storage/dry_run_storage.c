@@ -38,8 +38,7 @@ br_status br_dry_run_storage(br_storage **storage, br_error *err) {
         br_storage_close(inner);
         return br_fail_memory(err);
     }
-    /* Starting from noop's table means that an operation added later does nothing, unless it is named here.
-     */
+    /* The table starts as noop's, so an operation added later does nothing unless it is named here. */
     *self = (dry_run_storage){{.ops = &self->ops, .url = inner->url, .discards = true}, br_noop_ops, inner};
     /* `inspect` stays noop's too, since a backup asks it about objects that it has just written. */
     self->ops.open = dry_run_open;

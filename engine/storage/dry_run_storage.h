@@ -4,5 +4,5 @@
 
 #include "storage/storage.h"
 
-/* Replaces `*storage` with a wrapper that owns it. On failure it is closed, and `*storage` is NULL. */
+/* Replaces `*storage` with a wrapper that owns it. On failure it closes the storage and sets it to NULL. */
 BR_MUST_USE br_status br_dry_run_storage(br_storage **storage, br_error *err);

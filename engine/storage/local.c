@@ -343,8 +343,8 @@ static br_status add_permissions(const local_storage *self, const char *path, mo
     return status;
 }
 
-/* Servers run as another user. They may write in the new folder, and read ours above it, since a store that
- * restores opens the backup's folder. brlua's own files stay private. */
+/* Makes a folder that a cluster's servers, which run as another user, may write in. They may also read the
+ * folders above it, since a store that restores opens the backup's folder. brlua's files stay private. */
 static br_status make_for_servers(const local_storage *self, br_error *err) {
     br_path path;
     BR_TRY(path_of(&self->base, ".", &path, err));

@@ -3,7 +3,7 @@
 
 #include "storage/storage.h"
 
-/* Exists while a run holds the directory. What counts is the flock on it, which dies with the run. */
+/* This file exists while a run holds the directory. The lock is the flock on it, which dies with the run. */
 #define BR_LOCAL_LOCK_NAME "brlua.lock"
 
 /* Permissions of the directory, before the umask. Files get them without the execute bits. */

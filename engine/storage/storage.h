@@ -12,14 +12,14 @@ struct br_upload {
     /* Makes the object visible, whole and durable, unless the name is taken: that is BR_EXISTS. After any
      * other failure the object may or may not be there. */
     br_status (*commit)(br_upload *self, br_error *err);
-    /* Discards it unless it was committed, even in a run that has been stopped. */
+    /* Frees the upload, and discards an uncommitted object, even in a run that has been stopped. */
     void (*destroy)(br_upload *self);
     /* The writer may set it before the first byte, so that a very large object gets parts of one size. */
     uint64_t expected_size;
 };
 
-/* For a writer that can produce its bytes again: whether to make a new upload, after one ended with `status`.
- * `*tries` starts at 0. */
+/* Whether a writer that can produce its bytes again should start a new upload, after the last ended with
+ * `status`: only if the storage dropped it, and for three uploads in all. `*tries` starts at 0. */
 static inline bool br_should_write_again(br_status status, unsigned *tries) {
     return status == BR_CONFLICT && ++*tries < 3;
 }
@@ -72,8 +72,8 @@ typedef struct {
     /* Holds the directory until `destroy`, or until soon after the process dies. BR_LOCKED if another run is
      * in the way. It fails where nothing can be written. Call it once, from the main thread. */
     br_status (*lock)(br_storage *self, br_lock_mode mode, br_error *err);
-    /* BR_LOCKED unless the lock has been held without a break, and will be long enough for one more write.
-     * After a success, a write or a removal that outlasts the lock is BR_LOCKED too. */
+    /* BR_LOCKED unless the lock has been held without a break, and will last for one more write. After a
+     * successful check, a cloud also refuses later writes and removals once its lease nears its end. */
     br_status (*check_lock)(br_storage *self, br_error *err);
     /* Opens a folder of this storage, or "..", with the same settings and rate limit and no lock. */
     br_status (*at)(br_storage *self, const char *folder, br_storage **out, br_error *err);
@@ -105,19 +105,19 @@ BR_MUST_USE br_status br_storage_check_name(const br_storage *storage, const cha
 /* For drivers: the `inspect` of a storage that keeps only bytes. */
 br_status br_inspect_nothing(br_storage *storage, const char *name, br_object_state *out, br_error *err);
 
-/* Whole small objects. */
+/* Creates a small object from `bytes`. BR_EXISTS if the name is taken. */
 BR_MUST_USE br_status br_storage_put(br_storage *storage, const char *name, br_slice bytes, br_error *err);
-/* The bytes are followed by a NUL. */
+/* Replaces the contents of `out` with a whole small object, followed by a NUL. */
 BR_MUST_USE br_status br_storage_get(br_storage *storage, const char *name, br_buf *out, br_error *err);
 /* BR_OK if the object can be opened. */
 BR_MUST_USE br_status br_storage_probe(br_storage *storage, const char *name, br_error *err);
 BR_MUST_USE br_status br_storage_remove(br_storage *storage, const char *name, br_error *err);
 
-/* Replaces the contents of `out`. Free it whatever the outcome. */
+/* Replaces the contents of `out` with a sorted listing. Free `out` whatever the outcome. */
 BR_MUST_USE br_status br_storage_list(br_storage *storage, br_depth depth, br_listing *out, br_error *err);
 /* Copies the name. */
 BR_MUST_USE br_status br_listing_add(br_listing *listing, br_object object, br_error *err);
 void br_listing_sort(br_listing *listing);
-/* NULL if there is none. */
+/* The object of that name in a sorted listing, or NULL. */
 const br_object *br_listing_find(const br_listing *listing, const char *name);
 void br_listing_free(br_listing *listing);

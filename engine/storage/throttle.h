@@ -3,5 +3,5 @@
 
 #include "storage/storage.h"
 
-/* Overrides the operations of `*storage` that move bytes. On failure it is closed, and NULL. */
+/* Throttles the operations of `*storage` that move bytes. A failure closes it and sets it to NULL. */
 BR_MUST_USE br_status br_throttle(br_storage **storage, uint64_t bytes_per_second, br_error *err);

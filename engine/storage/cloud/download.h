@@ -1,4 +1,4 @@
-/* An object as a file. Reading it in order fetches ahead, so that a reader rarely waits for a round trip. */
+/* Opens an object as a file. Reading it in order fetches ahead, so a reader rarely waits for a reply. */
 #pragma once
 
 #include "storage/cloud/client/cloud.h"

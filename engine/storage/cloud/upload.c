@@ -83,7 +83,7 @@ static br_status start_part(cloud_upload *self, bool last, br_error *err) {
 }
 
 /* Cloudflare R2 wants all parts but the last to have one size. So parts grow only in an object that is over
- * 70 GiB and gave no warning of it. */
+ * 70 GiB and larger than its `expected_size`. */
 static size_t next_part_size(const cloud_upload *self) {
     size_t even = BR_MAX(SMALLEST_PART, (self->base.expected_size / EVEN_PARTS / BR_MIB + 1) * BR_MIB);
     if (self->started < EVEN_PARTS) return even;

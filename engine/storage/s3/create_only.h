@@ -1,5 +1,5 @@
-/* Writes that must not replace an object. Amazon refuses one by If-None-Match. Of the servers that speak its
- * protocol, some ignore that header and others refuse it, so there the key is also looked up first. */
+/* Writes that must not replace an object. Amazon enforces that by If-None-Match. Some other servers ignore
+ * that header or refuse it, so with a custom endpoint a key that two runs might use is looked up first. */
 #pragma once
 
 #include "storage/cloud/client/request.h"

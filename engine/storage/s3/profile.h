@@ -1,5 +1,5 @@
-/* The profiles of AWS's shared files. inih would cut their lines, since a session token is far over its
- * limit. */
+/* Reads profiles from AWS's credentials and config files. The inih library is not used: it would cut a line
+ * with a session token, which is far over its limit. */
 #pragma once
 
 #include "storage/cloud/client/credentials.h"

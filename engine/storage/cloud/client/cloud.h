@@ -15,7 +15,7 @@ typedef struct br_credentials br_credentials; /* In credentials.h. */
 typedef struct br_request br_request;         /* This and the next are in request.h. */
 typedef struct br_attempt br_attempt;
 
-/* The metadata that tells our own object from another's, when the reply to a create-only write is lost. */
+/* A metadata field with the writer's nonce: after a lost reply, it shows whether an object is ours. */
 #define BR_WRITER_FIELD "brluawriter"
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
     const char *token; /* NULL for the first page. */
 } br_page;
 
-/* Messages leave naming the object to the caller. Members marked optional may be NULL. */
+/* A driver for one cloud service. Messages leave naming the object to the caller. Optional: may be NULL. */
 typedef struct {
     const char *scheme;
     const char *const *parameters; /* Of its URLs, ending in NULL. */
@@ -128,13 +128,13 @@ static inline const char *br_setting(const br_cloud *cloud, const char *name) {
     return br_parameter(&cloud->settings, name);
 }
 
-/* For `configure`: gives a setting a value, which may be NULL, unless it has one. */
+/* For `configure`: sets a setting, unless it is set already or `value` is NULL. */
 BR_MUST_USE br_status br_cloud_default(br_cloud *cloud, const char *name, const char *value, br_error *err);
 BR_MUST_USE br_status br_cloud_defaults(br_cloud *cloud, const br_named_value *defaults, size_t count,
                                         br_error *err);
 /* For `configure`: sets `origin` and `base_path`. */
 BR_MUST_USE br_status br_cloud_set_endpoint(br_cloud *cloud, const char *endpoint, br_error *err);
-/* For `begin`. `id` is NULL if the reply had none. */
+/* For `begin`: copies the upload's `id` from the reply into `object`. A NULL or empty `id` is an error. */
 BR_MUST_USE br_status br_keep_upload_id(br_new_object *object, const char *id, br_error *err);
 /* Whether a setting holds a credential, or says where to find one. */
 bool br_is_credential_setting(const char *name);
@@ -142,7 +142,7 @@ bool br_is_credential_setting(const char *name);
 /* Sends one HTTP request, without retries, on a pooled connection. */
 BR_MUST_USE br_status br_cloud_http(br_cloud *cloud, br_http_request request, br_http_reply *reply,
                                     br_error *err);
-/* For how long a request may go on failing. */
+/* The seconds for which a request may go on failing before it gives up. */
 double br_cloud_retry_limit(const br_cloud *cloud);
 
 /* The storage's clock, as its replies have shown it; until then, this machine's. */

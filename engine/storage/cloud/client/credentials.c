@@ -12,8 +12,7 @@
 /* Metadata services hand out new credentials five minutes before the old ones end. */
 enum { RENEW_EARLY_SECONDS = 240, RENEW_AGAIN_SECONDS = 10 };
 enum { METADATA_SECONDS = 3, SERVICE_SECONDS = 30 };
-/* For how long a metadata service may be starting. A new pod's needs longer, and Azure allows an update 70 s.
- */
+/* How long to wait for a metadata service to start. A new pod's takes longer; Azure's updates take 70 s. */
 enum { STARTING_SECONDS = 10, POD_STARTING_SECONDS = 30, UPDATING_SECONDS = 70 };
 #define FILE_LIMIT BR_MIB
 

@@ -45,9 +45,9 @@ typedef struct {
     bool vanishes_in_updates; /* It answers 404 or 410 for a while, as Azure's does. */
 } br_metadata_service;
 
-/* After a failure of the metadata service, the last place to look; `backoff` starts as all zero. Gives BR_OK
- * after a pause if the service may be starting. Otherwise it explains the failure: unless the service is busy
- * or has given credentials before, the machine is taken to have none. */
+/* Call it when the metadata service, the last place to look, has failed; `backoff` starts as all zero. Gives
+ * BR_OK, after a pause, if the service may be starting: try again. Otherwise it explains the failure: unless
+ * the service is busy or has given credentials before, the machine is taken to have no credentials. */
 BR_MUST_USE br_status br_metadata_retry(const br_credentials *creds, const br_cloud *cloud,
                                         br_metadata_service service, br_backoff *backoff, br_error *err);
 /* Takes an OAuth token from the metadata service. */

@@ -92,8 +92,8 @@ static bool parse_json_once(parser *self, br_slice text) {
     return parsed;
 }
 
-/* json-c leaves out what it has no memory for, which could be a listing's next page. Only errno shows that,
- * and an allocation that succeeds may set it as well. */
+/* Tries again when errno says that memory ran out: json-c then silently leaves out members, maybe a listing's
+ * next page. An allocation that succeeds may set errno as well, so one ENOMEM proves nothing. */
 static bool parse_json(parser *self, br_slice text) {
     for (int try = 0; try < JSON_TRIES; try++) {
         br_document_free(self->document);

@@ -19,7 +19,7 @@ const char *br_query_add(br_arena *arena, const char *query, const char *name, c
 void br_set_header(br_parameters *headers, const char *name, const char *value);
 void br_sort_headers(br_parameters *headers);
 const char *br_to_hex(br_arena *arena, br_slice bytes);
-/* `name` is OpenSSL's. */
+/* The digest of `bytes`. `name` is OpenSSL's name for the algorithm, such as "SHA256". */
 br_slice br_hash(br_arena *arena, const char *name, br_slice bytes);
 br_slice br_hmac_sha256(br_arena *arena, br_slice key, const char *text);
 

@@ -12,13 +12,13 @@ typedef struct {
     char version[128]; /* The ETag: set by the first reply if empty, and demanded of all others. */
 } br_range_read;
 
-/* A driver fills the first group of members. Close the request whatever the outcome. */
+/* A driver fills the members up to `range`. Close the request whatever the outcome. */
 struct br_request {
     const char *method;
     const char *path, *query; /* Escaped. The query may be NULL, and has its names in order. */
     br_parameters headers;    /* With lowercase names. */
     br_slice body;
-    const char *expected_root; /* A success whose body is not such a document is tried again. */
+    const char *expected_root; /* If set, a success whose body has another root is tried again. */
     const char *or_field;      /* A document that has this field may have any root. */
     bool ends_upload;          /* A conflict is then BR_CONFLICT, and not tried again. */
     long also_success;         /* A status beside 2xx. */
