@@ -4,7 +4,7 @@
 #include "base/crypto/cipher.h"
 #include "base/parameters.h"
 
-/* What it points to is borrowed only while something is being opened. */
+/* The strings and parameters are borrowed, and needed only while the backup or repository is opened. */
 typedef struct {
     const char *url;
     const br_parameters *parameters; /* For the storage; may be NULL. */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* Moves the last element of a list back to `place`. */
+/* Moves `element`, which is the list's last, back to `position`. */
 #define MOVE_LAST_TO(list, position, element)                                                                \
     do {                                                                                                     \
         memmove((list)->items + (position) + 1, (list)->items + (position),                                  \

@@ -26,12 +26,12 @@ typedef struct {
     br_hashed_object object;
     const char *label;
     br_range range;
-    /* A list of copies that is not just one RocksDB's files. Release 0.1.0 would misread such a backup, so
-     * the list is stored under a kind which that release refuses. */
+    /* Marks a BR_SIDECAR_COPIES that lists more than just one RocksDB's files. Release 0.1.0 would misread
+     * such a backup, so the list is stored under a kind which that release refuses. */
     bool extended;
 } br_sidecar;
 
-/* One of a database's own files, or one of its application's that was included. */
+/* A file that file mode copied: the database's own, or an application's file that the user included. */
 typedef struct {
     const char *name;
     br_hashed_object object;
@@ -45,7 +45,7 @@ typedef struct {
     unsigned mode;
 } br_included_folder;
 
-/* All zero is an empty scan backup. It copies the strings that it is given. */
+/* All zero is an empty scan-mode backup. The catalogue copies the strings that it is given. */
 typedef struct {
     BR_LIST(br_catalogue_family) families;
     BR_LIST(br_sidecar) sidecars;
@@ -64,13 +64,13 @@ typedef struct {
     uint64_t files, stored_bytes;
 } br_catalogue_sum;
 
-/* Finds a family, or adds it after those of no higher rank. `*out` holds until the next is added. */
+/* Finds a family, or adds it in `rank` order, after its equals. Adding a family invalidates older `*out`. */
 BR_MUST_USE br_status br_catalogue_family_named(br_catalogue *catalogue, const char *name, size_t rank,
                                                 br_catalogue_family **out, br_error *err);
 /* Records that the backup covers a range. Overlap with an earlier claim is BR_ARGUMENT. */
 BR_MUST_USE br_status br_catalogue_claim(br_catalogue *catalogue, br_catalogue_family *family, br_range range,
                                          br_error *err);
-/* The file must lie within a claim, and apart from the others. Adding in key order is fastest. */
+/* `file` must lie in a claimed range, and overlap only as `may_overlap` allows. Key order is fastest. */
 BR_MUST_USE br_status br_catalogue_add(br_catalogue *catalogue, br_catalogue_family *family,
                                        br_data_file file, br_error *err);
 BR_MUST_USE br_status br_catalogue_add_sidecar(br_catalogue *catalogue, br_sidecar sidecar, br_error *err);

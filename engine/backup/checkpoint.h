@@ -6,10 +6,10 @@
 #include "format/json.h"
 #include "storage/storage.h"
 
-/* Less work than this is quicker to do again than for a person to wonder about. */
+/* Work of fewer bytes than this is not worth resuming: redoing it is quick, and puzzles nobody. */
 #define BR_WORTH_RESUMING (8 * BR_MIB)
 
-/* Borrows all three. Under a key, checkpoints are encrypted and authenticated, since they hold keys. */
+/* Borrows all three. With `key`, checkpoints are encrypted and authenticated: they hold database keys. */
 typedef struct {
     br_storage *storage;
     const br_key *key;

@@ -19,7 +19,7 @@ typedef struct {
 br_expiry_recorder br_expiry_recorder_of(br_cursor *pairs, br_writer *writer, const char *family,
                                          br_catalogue *written);
 
-/* Wraps `*pairs` in a cursor that adds the stored expiries and leases, if the family has any. With
- * `salvaged`, the keys of a damaged sidecar get none. */
+/* Wraps `*pairs` in a cursor that adds the stored expiries and leases, if the family has any. `salvaged` is
+ * NULL except in a salvage, where pairs whose sidecar is damaged get no expiry or lease. */
 BR_MUST_USE br_status br_expiries_attach(const br_stored *stored, const br_survey *salvaged,
                                          const char *family, br_cursor **pairs, br_error *err);

@@ -19,7 +19,7 @@ typedef struct {
 } br_hashed_object;
 
 br_hashed_object br_object_of_file(const br_data_file *file);
-/* Sets `size`, `sha256` and `iv`. */
+/* Writes the members `size`, `sha256` and, unless it is all zero, `iv` into `json`. */
 void br_json_set_object(json_object *json, const br_hashed_object *object, bool *failed);
 /* Reads those three from untrusted JSON. */
 BR_MUST_USE br_status br_json_get_object(const json_object *json, br_hashed_object *out, br_error *err);
@@ -53,7 +53,7 @@ typedef struct {
     uint64_t hashed;
 } br_checked_file;
 
-/* Checks its presence and size. The key must outlive it. Close it whatever the outcome. */
+/* Opens an object and checks its size. `key` must outlive `file`. Close `file` whatever the outcome. */
 BR_MUST_USE br_status br_checked_file_open(br_checked_file *file, br_storage *storage, const br_key *key,
                                            const br_hashed_object *expected, br_error *err);
 /* Like br_checked_file_open, over the open file `inner`, which it takes over. */
@@ -66,6 +66,6 @@ BR_MUST_USE br_status br_checked_file_peek(const br_checked_file *file, uint64_t
 BR_MUST_USE br_status br_checked_file_finish(br_checked_file *file, br_error *err);
 void br_checked_file_close(br_checked_file *file);
 
-/* Passes a file's bytes as they are to `sink`, which may be NULL. BR_CORRUPT unless they are the object's. */
+/* Sends `file`, not decrypted, to `sink` (may be NULL). BR_CORRUPT unless size and hash are as `expected`. */
 BR_MUST_USE br_status br_send_checked(br_file *file, const br_hashed_object *expected, br_sink *sink,
                                       br_error *err);

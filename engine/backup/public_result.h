@@ -3,5 +3,5 @@
 
 #include "format/json.h"
 
-/* Leaves out `custom`, keys and values and, if `encrypted`, all free text. NULL when memory runs out. */
+/* Parses `result` and drops `custom`, keys, values and, if `encrypted`, free text. NULL if that fails. */
 json_object *br_public_result(const char *result, bool encrypted);

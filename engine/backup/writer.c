@@ -81,8 +81,7 @@ static br_status refuse_place_in_repository(br_storage *storage, br_error *err) 
 
 static br_status lock_and_clear(br_writer *writer, br_listing *found, br_error *err) {
     br_storage *storage = writer->storage;
-    /* The first check leaves a refused directory untouched. The second is made when nobody else can commit.
-     */
+    /* The first check_vacant leaves a refused directory untouched. The second is made under the lock. */
     BR_TRY(br_storage_list(storage, BR_SHALLOW, found, err));
     BR_TRY(check_vacant(storage, found, err));
     BR_TRY(refuse_place_in_repository(storage, err));

@@ -25,11 +25,11 @@ typedef struct {
     bool resumes; /* Set it before opening, to spare the files that an earlier run left under this id. */
     bool owned, has_stores_folder;
     const char *missing_file_advice; /* Set where servers write files: what to do if one is not found. */
-    bool may_be_committed;           /* Then its files must stay, whatever else happens. */
+    bool may_be_committed;           /* `backupmeta` may exist, so the backup's files must stay. */
 } br_writer;
 
-/* Locks the directory, refuses one that holds a backup, and clears what failed runs of brlua left there.
- * Close it whatever the outcome. */
+/* Locks the directory, refuses it if it holds a backup, a database or a repository, and clears what failed
+ * runs of brlua left there. Close the writer whatever the outcome. */
 BR_MUST_USE br_status br_writer_open(br_writer *writer, const br_access *access, const br_id *id,
                                      br_error *err);
 
@@ -39,14 +39,14 @@ BR_MUST_USE br_status br_writer_store(br_writer *writer, br_table_writer *tables
 /* Names and stores a sidecar, and adds it to `catalogue`. Safe from any thread. */
 BR_MUST_USE br_status br_writer_put_sidecar(br_writer *writer, br_sidecar sidecar, br_slice bytes,
                                             br_catalogue *catalogue, br_error *err);
-/* Describes the folder BR_STORES_FOLDER, for servers that write files themselves. */
+/* Gives in `out` the storage parameters with which a cluster's servers write into BR_STORES_FOLDER. */
 BR_MUST_USE br_status br_writer_describe_for_stores(br_writer *writer, bool with_credentials,
                                                     br_parameters *out, br_error *err);
 
-/* Confirms that the catalogue's objects are all there, then writes the seal and `backupmeta` as `stored`. */
+/* Confirms that the catalogue's objects are all there, then writes `seal`, and `stored` as `backupmeta`. */
 BR_MUST_USE br_status br_writer_commit(br_writer *writer, const br_catalogue *catalogue, br_slice stored,
                                        const br_seal *seal, br_error *err);
-/* Removes this backup's files, unless they are kept for the next run, and leaves its result, which may be
- * NULL, as far as that is still possible. */
+/* Cleans up after a failure, as far as it can: removes the backup's files, unless `keep_files` or
+ * `may_be_committed`. Outside a repository it stores `result`, if not NULL, as BR_FAILURE_NAME. */
 void br_writer_abandon(br_writer *writer, bool keep_files, const char *result);
 void br_writer_close(br_writer *writer);

@@ -1,5 +1,5 @@
-/* What a backup of a repository should consist of, by its own `backupmeta`. These write nothing, not even the
- * mark of a damaged backup. */
+/* What a backup in a repository should consist of, according to its own `backupmeta`. These functions write
+ * nothing, not even a damage mark. */
 #pragma once
 
 #include "repo/repository.h"
@@ -11,6 +11,6 @@
 BR_MUST_USE br_status br_backup_contents(br_repository *repository, const br_id *id, const br_key *key,
                                          json_object **out, br_error *err);
 
-/* Gives the backup's seal if `meta` matches it, or else an empty one. */
+/* Gives the seal of the backup `id` if `meta`, a stored `backupmeta`, matches it; else an empty seal. */
 BR_MUST_USE br_status br_matching_seal(br_repository *repository, const br_id *id, br_slice meta,
                                        br_seal *out, br_error *err);

@@ -28,17 +28,16 @@ typedef struct {
 
 /* Lists the backups. Free the index whatever the outcome. */
 BR_MUST_USE br_status br_index_list(br_index *index, br_repository *repository, br_error *err);
-/* NULL if there is none. */
+/* The entry of the backup `id`, or NULL. */
 br_index_entry *br_index_find(const br_index *index, const br_id *id);
-/* Passes over all but the newest `count` backups, and those of the same second as one of them. */
+/* Sets `passed_over` on all but the newest `count` backups and those of the same second. 0 keeps all. */
 void br_index_keep_newest(br_index *index, size_t count);
-/* Reads the records of those that are neither `gone` nor passed over. Main thread only. */
+/* Reads the record of each backup that is not `gone`, `irregular` or `passed_over`. Main thread only. */
 BR_MUST_USE br_status br_index_read(br_index *index, br_error *err);
 /* Reads one backup's record, or rebuilds it. The caller releases `*out` whatever the outcome. */
 BR_MUST_USE br_status br_index_get_record(br_repository *repository, const br_id *id, json_object **out,
                                           br_error *err);
-/* An array of { id, committed_at, pinned, holds, result, archived, damaged or unreadable }, or { id,
- * passed_over }. NULL when memory runs out.
- */
+/* An array with { id, committed_at, pinned, holds, result, archived, damaged or unreadable }, or just { id,
+ * passed_over }, for each backup that is not `gone`. NULL when memory runs out. */
 json_object *br_index_json(const br_index *index);
 void br_index_free(br_index *index);

@@ -10,7 +10,7 @@
 BR_MUST_USE br_status br_list_linked_shared(br_repository *repository, br_listing *listing, br_error *err);
 /* Whether the listing shows such a link. */
 bool br_is_shared_linked(const br_listing *listing);
-/* Whether the note names this repository. If there is none yet it does, and a real run writes it. */
+/* Sets `*ours` if the note names this repository, or is missing. Unless `dry_run`, writes a missing note. */
 BR_MUST_USE br_status br_claim_linked_shared(br_repository *repository, bool dry_run, bool *ours,
                                              br_error *err);
 

@@ -131,7 +131,6 @@ br_status br_copy_objects(br_object_copy *copies, size_t count, size_t workers, 
     for (size_t i = 0; i < count; i++) progress->weight += copies[i].object.size;
     copying self = {copies, progress};
     BR_TRY(br_loop_run(copy_one, &self, count, workers, err));
-    /* One at a time: on a disk a folder goes with its last object, even while another is being created there.
-     */
+    /* One worker: on a disk, removing a folder's last object removes the folder under another's write. */
     return br_loop_run(settle_one, &self, count, 1, err);
 }

@@ -1,5 +1,5 @@
-/* Checks single objects of a repository, and copies them to another place as they are stored. Sync and repair
- * are made of these copies, which Lua chooses. Nothing becomes visible before it has passed its check. */
+/* Checks single objects of a repository, and copies them to another place as they are stored. Lua builds sync
+ * and repair from these copies. No copy becomes visible before it has passed its check. */
 #pragma once
 
 #include "repo/repository.h"
@@ -25,9 +25,9 @@ typedef struct {
     bool stays;    /* The bad object could not be deleted, so its replacement stays beside it. */
 } br_object_copy;
 
-/* Any failure but a finding stops them all. Main thread only. */
+/* Runs the copies. A `finding` is recorded in its copy; any other failure stops all. Main thread only. */
 BR_MUST_USE br_status br_copy_objects(br_object_copy *copies, size_t count, size_t workers,
                                       br_progress *progress, br_error *err);
 
-/* The storage that holds an object, and in `*name` its name there. */
+/* Gives the storage that holds `*name`, a name from the root, and changes `*name` to its name there. */
 br_storage *br_repository_folder_of(const br_repository *repository, const char **name);

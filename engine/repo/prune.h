@@ -11,7 +11,7 @@ typedef struct {
     bool versioned;        /* The bucket keeps what is removed, as older versions. */
 } br_pruned;
 
-/* Unless it is a dry run, the caller holds the exclusive lock. It also clears what failed runs left. `out` is
- * kept up to date even if it fails. Main thread only. */
+/* Removes the backups `ids`, and what failed runs left. Unless it is a dry run, the caller holds the
+ * exclusive lock. `out` counts what was removed, even after a failure. Main thread only. */
 BR_MUST_USE br_status br_prune(br_repository *repository, const br_id *ids, size_t count, bool dry_run,
                                br_pruned *out, br_error *err);

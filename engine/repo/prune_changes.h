@@ -4,6 +4,6 @@
 #include "backup/changes/segment.h"
 #include "repo/repository.h"
 
-/* The caller holds the exclusive lock. They go in the order given, so the oldest should come first. */
+/* Removes `segments` of the series `tag` in order, so put the oldest first. Needs the exclusive lock. */
 BR_MUST_USE br_status br_prune_changes(br_repository *repository, const char *tag,
                                        const br_listed_segment *segments, size_t count, br_error *err);

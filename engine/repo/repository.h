@@ -1,5 +1,5 @@
 /* A directory of many backups, the files that they share, and the record of every run. A backup holds a
- * shared lock on it, a prune an exclusive one, and readers none. See docs/storage-format.md. */
+ * shared lock on it, a prune an exclusive lock, and readers none. See docs/storage-format.md. */
 #pragma once
 
 #include "backup/writer.h"
@@ -10,7 +10,7 @@ typedef struct {
     br_access access; /* Only for its key. */
 } br_repository;
 
-/* BR_EVEN_IF_DAMAGED is BR_MUST_EXIST for a repair, which accepts a damaged marker. */
+/* BR_EVEN_IF_DAMAGED is BR_MUST_EXIST for a repair: it accepts a damaged BR_REPOSITORY_NAME. */
 typedef enum { BR_MUST_EXIST, BR_EVEN_IF_DAMAGED, BR_CREATE_IF_ABSENT } br_opening;
 
 /* Close it whatever the outcome. */
@@ -18,7 +18,7 @@ BR_MUST_USE br_status br_repository_open(br_repository *repository, const br_acc
                                          br_opening opening, br_error *err);
 void br_repository_close(br_repository *repository);
 
-/* Takes the shared lock, and opens `writer` on a new directory. Close that first, whatever the outcome. */
+/* Takes the shared lock, and opens `writer` in a new folder. Always close `writer` before the repository. */
 BR_MUST_USE br_status br_repository_begin_backup(br_repository *repository, const br_id *id,
                                                  br_writer *writer, br_error *err);
 /* Stores the backup's record, which must precede its commit. `meta` is `backupmeta` as it will be stored. */
@@ -26,14 +26,14 @@ BR_MUST_USE br_status br_repository_record_backup(br_writer *writer, const br_ca
                                                   br_slice meta, const br_seal *seal, const char *result,
                                                   br_error *err);
 
-/* Keeps the public part of a result, even in a run that has been stopped. */
+/* Stores the public part of a run's result under BR_RUNS_FOLDER, even in a run that has been stopped. */
 BR_MUST_USE br_status br_repository_record_run(br_repository *repository, const br_id *id, const char *result,
                                                br_error *err);
-/* Adds each kept result to an array, in order of id. One that cannot be read is { "id", "unreadable": why }.
- * Main thread only. */
+/* Appends each run's stored result to the array `runs`, in order of id. A damaged record becomes { "id",
+ * "unreadable": why }, and an archived one is left out. Main thread only. */
 BR_MUST_USE br_status br_repository_read_runs(br_repository *repository, json_object *runs, br_error *err);
 
-/* Takes a shared lock and keeps it, so use this handle for nothing else afterwards. */
+/* Pins or unpins a backup. It keeps a shared lock, so use `repository` for nothing else afterwards. */
 BR_MUST_USE br_status br_repository_pin(br_repository *repository, const br_id *id, bool pinned,
                                         br_error *err);
 

@@ -13,7 +13,7 @@ typedef struct {
     size_t warning_count;
 } br_reused_files;
 
-/* Locks the reused tables for as long as `model`, one of the backup's own objects in `own`, and warns of any
- * that a lifecycle rule will delete. What the bucket refuses is only a warning. Main thread only. */
+/* Extends the reused tables' Object Lock to that of `model`, one of the backup's own objects in `own`, and
+ * warns if a lifecycle rule will delete the oldest. A refused extension is a warning. Main thread only. */
 BR_MUST_USE br_status br_protect_reused_files(br_reused_files *files, br_storage *own, const char *model,
                                               br_error *err);

@@ -1,5 +1,5 @@
-/* Reads the stored batches between two positions of one stretch. It takes no lock, and follows segments that
- * are merged while it reads. */
+/* Reads the stored write batches between two positions of a stretch (an unbroken run of changes). It takes no
+ * lock, and copes with segments being merged while it reads. */
 #pragma once
 
 #include "backup/changes/segment.h"
@@ -14,8 +14,8 @@ typedef struct br_replay {
 
 typedef br_status (*br_batch_visitor)(void *context, const br_change_record *batch, br_error *err);
 
-/* Visits every batch after `from`, up to `to`, in order. If one is missing, or is not of that
- * `engine`, that is BR_DAMAGED. */
+/* Visits every batch after `from`, up to `to`, in order. A segment that is missing, or that holds the changes
+ * of another database engine than `engine`, is BR_DAMAGED. */
 BR_MUST_USE br_status br_replay_batches(const br_replay *replay, const char *engine, br_batch_visitor visit,
                                         void *context, br_error *err);
 
@@ -24,7 +24,7 @@ typedef struct {
     uint64_t position, time;
 } br_point;
 
-/* These take the records that br_segment_read gave. The last point observed at or before a time: */
+/* The last point observed at or before `time`. Here and below, `records` come from br_segment_read. */
 br_point br_point_at_time(br_slice records, uint64_t time);
-/* The last end of a batch at or before a position, with the first time at which it had been written: */
+/* The last end of a batch at or before `position`, with the first time at which it was seen written. */
 br_point br_point_at_position(const br_segment *segment, br_slice records, uint64_t position);

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t bytes;              /* Of its records, before compression. */
     char engine[16];
     char writer[160];  /* The process that wrote it. */
-    char end[24];      /* Why its writer added no more to the stretch; empty if it did. */
+    char end[24];      /* Why its writer ended the stretch here; empty if the stretch went on. */
     uint64_t end_time; /* With `end`: observations after this time are withdrawn. */
     br_key_id key_id;
     br_hashed_object body;
@@ -37,21 +37,21 @@ BR_MUST_USE br_status br_segment_seal(br_segment *segment, const br_key *key, br
 /* The header's members. NULL when memory runs out. */
 json_object *br_segment_json(const br_segment *segment);
 
-/* For both readers, `first` and `last` of the segment say which to read. A missing one is BR_NOT_FOUND, and a
- * changed one BR_DAMAGED. The header alone is checked against its hash, which finds only accidents. */
+/* Fills in `segment` from the stored header, whose hash catches only accidents. In all three readers, `first`
+ * and `last` choose the segment; a missing segment is BR_NOT_FOUND, and an altered one BR_DAMAGED. */
 BR_MUST_USE br_status br_segment_read_header(br_storage *folder, br_segment *segment, br_error *err);
-/* Checks all of it, under the key. `records` then holds sound records that agree with the header. */
+/* Reads, checks and decrypts a whole segment. `records` gets its change records, which match the header. */
 BR_MUST_USE br_status br_segment_read(br_storage *folder, const br_key *key, br_segment *segment,
                                       br_buf *records, br_error *err);
-/* Fills the empty `stored` with the object as it is stored, once it matches its hashes. The MAC of an
- * encrypted one is checked only if `key` is its key. */
+/* Fills the empty `stored` with the segment's bytes as stored, once they match its hashes. The MAC of an
+ * encrypted segment is checked only if `key` is the key that encrypted it. */
 BR_MUST_USE br_status br_segment_get(br_storage *folder, const br_key *key, br_segment *segment,
                                      br_buf *stored, br_error *err);
 
 typedef struct {
     uint64_t first, last, size;
     int64_t modified;
-    bool redundant; /* A merged segment holds all that it does. */
+    bool redundant; /* Another segment, a merged one, holds all of this one's changes. */
 } br_listed_segment;
 typedef BR_LIST(br_listed_segment) br_segment_list;
 

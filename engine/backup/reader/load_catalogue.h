@@ -4,5 +4,5 @@
 
 #include "backup/reader/stored.h"
 
-/* BR_DAMAGED names such an object. BR_CORRUPT and BR_ARGUMENT mean that `backupmeta` contradicts itself. */
+/* BR_DAMAGED: an object that `backupmeta` names is bad. BR_CORRUPT, BR_ARGUMENT: it contradicts itself. */
 BR_MUST_USE br_status br_load_catalogue(br_stored *stored, br_error *err);

@@ -3,6 +3,6 @@
 
 #include "backup/reader/stored.h"
 
-/* Gives `schemas`, a list of objects with the JSON texts `db` and `table`, `ddls`, a list of JSON texts, and
- * `in_keyspace`. The caller owns `*out` whatever the outcome. */
+/* Gives a JSON object: `schemas` lists objects with the JSON texts `db` and `table`, `ddls` lists JSON texts,
+ * and `in_keyspace` says if the keys have a keyspace prefix. The caller owns `*out`, even on failure. */
 BR_MUST_USE br_status br_stored_schemas(const br_stored *stored, json_object **out, br_error *err);

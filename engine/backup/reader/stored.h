@@ -28,7 +28,7 @@ typedef struct br_stored {
 void br_stored_close(br_stored *stored);
 
 bool br_stored_is_incremental(const br_stored *stored);
-/* The first file that was stored although it was damaged in the source, or NULL. */
+/* The name of the first file that was stored although it was damaged in the source, or NULL. */
 const char *br_stored_damaged_file(const br_stored *stored);
 
 /* Opens one of its objects, or a sound twin of a damaged one. Pass an error to br_stored_wrap_error. */
@@ -42,13 +42,13 @@ typedef enum { BR_DECRYPTED, BR_AS_STORED } br_form;
 BR_MUST_USE br_status br_stored_send(const br_stored *stored, const br_hashed_object *object, br_form form,
                                      br_sink *sink, br_progress *progress, br_error *err);
 
-/* Names the object in an error, which becomes BR_DAMAGED unless it is the machine that failed. In a
- * repository the damage is marked, if this run may write there. */
+/* Puts the object `name` into `err`. A corrupt or missing object becomes BR_DAMAGED, and in a repository gets
+ * a damage mark if this run may write there. `shared` is as in br_hashed_object. */
 BR_MUST_USE br_status br_stored_wrap_error(const br_stored *stored, const char *name, bool shared,
                                            br_error *err);
-/* Whether it had a damage mark of its own when it was opened. */
+/* Whether the backup itself had a damage mark when it was opened. */
 bool br_stored_is_marked(const br_stored *stored);
-/* Removes the marks of its shared objects, which have just been found whole. That takes a listing. */
+/* Removes the damage marks of the backup's shared objects, once they are found whole. Costs a listing. */
 void br_stored_clear_shared_marks(const br_stored *stored);
-/* Removes its own mark. Only a backup that has just passed every check may lose it. */
+/* Removes the backup's own damage mark. Call it only when the backup has just passed every check. */
 void br_stored_clear_own_mark(const br_stored *stored);

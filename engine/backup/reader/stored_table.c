@@ -14,8 +14,8 @@ static br_status check_hash(br_stored_table *table, br_error *err) {
                                : br_checked_file_finish(&table->file, err);
 }
 
-/* Reads that start inside a file add nothing to its hash, so another thread hashes it meanwhile. Only on a
- * disk: two readers of one cloud object would spoil each other's read-ahead. */
+/* Whether another thread should hash the file, since reads that start inside it add nothing to its hash. Only
+ * on a disk: two readers of one cloud object would spoil each other's read-ahead. */
 static bool hashes_meanwhile(const br_stored *stored, br_slice first, br_range range) {
     return first.size && !br_range_is_point(range) && br_storage_is_local(stored->storage);
 }

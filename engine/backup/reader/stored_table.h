@@ -16,12 +16,12 @@ typedef struct {
     br_totals totals; /* The caller counts what it takes. */
 } br_stored_table;
 
-/* Starts at the stored key `first`, to read the logical keys in `range`. Close it whatever the outcome. */
+/* Opens `listed` at the stored key `first`, to read the logical keys in `range`. Close it even on failure. */
 BR_MUST_USE br_status br_stored_table_open(br_stored_table *table, const br_stored *stored,
                                            const br_data_file *listed, br_slice first, br_range range,
                                            br_read_context *reading, br_error *err);
-/* The same, but it borrows `remains`, which has only a damaged file's sound blocks, or is NULL if none are.
- */
+/* Like br_stored_table_open, for a damaged file. Borrows `remains`, a table of the file's sound blocks, which
+ * is NULL if no block is sound. */
 BR_MUST_USE br_status br_stored_table_open_salvaged(br_stored_table *table, const br_data_file *listed,
                                                     br_table *remains, br_slice first,
                                                     br_read_context *reading, br_error *err);

@@ -40,8 +40,8 @@ static br_status open_remains(const br_stored *stored, br_surveyed_object *objec
     return BR_OK;
 }
 
-/* A copy can match its hash and yet have been rotten in the source, which the first release did not check.
- * Only sending an object looks for its twin, which the second check then reads. */
+/* Checks a copied file, which can match its hash and yet have been damaged in the source (the first release
+ * did not check). Only br_stored_send looks for a sound twin, so a failed check is repeated after it. */
 static br_status judge_copy(const surveying *self, const br_copied_file *copy, br_error *err) {
     br_error unchecked;
     br_status status = self->check_copy(self->stored, copy, self->progress, &unchecked, err);

@@ -24,8 +24,8 @@ typedef struct {
 typedef br_status (*br_copy_check)(const br_stored *stored, const br_copied_file *copy, br_progress *progress,
                                    br_error *unchecked, br_error *err);
 
-/* Reads every object, and marks the damage as any reader does. `check_copy` may be NULL if the backup has no
- * copied files. Free the survey whatever the outcome. */
+/* Reads every object to find the damaged ones, which get damage marks as in any read. `check_copy` may be
+ * NULL if the backup has no copied files. Free the survey whatever the outcome. */
 BR_MUST_USE br_status br_survey_take(br_survey *survey, const br_stored *stored, br_copy_check check_copy,
                                      unsigned workers, br_progress *progress, br_error *err);
 /* NULL if that object is sound, or `survey` is NULL. */

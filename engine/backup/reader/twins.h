@@ -1,5 +1,5 @@
 /* A shared object's twin is another object with the same tag: the same file, which a later backup sent again,
- * usually because the first had been found damaged. A reader takes a sound twin for a damaged object. */
+ * usually because the first had been found damaged. Readers use a sound twin in place of a damaged object. */
 #pragma once
 
 #include "backup/hashed_object.h"
@@ -16,14 +16,14 @@ typedef struct {
 /* Initialise the mutex and zero the rest. Safe from any thread. */
 typedef struct {
     pthread_mutex_t mutex;
-    bool refused; /* Set by an operation that is after damage, not data. */
+    bool refused; /* Use no twins: the operation is looking for damage, not for data. */
     bool listed;
     br_listing listing;
     BR_LIST(br_twin_choice) choices;
 } br_twins;
 
-/* `*out` is NULL unless the object is damaged or missing and has a sound twin. Then it is a file with the
- * bytes that the object should have. Only an object that has a twin is read to find that out. */
+/* If `object` is damaged or missing and has a sound twin, `*out` is a file with the bytes that `object`
+ * should have; else NULL. The object is read and checked only if the listing shows a twin. */
 BR_MUST_USE br_status br_twins_open(br_twins *twins, br_storage *shared, const br_key *key,
                                     const br_hashed_object *object, br_file **out, br_error *err);
 void br_twins_free(br_twins *twins); /* Accepts NULL. */
