@@ -15,8 +15,7 @@ typedef struct {
 /* All zero is empty. */
 typedef struct {
     BR_LIST(br_application_file) included; /* A folder comes before what it holds. */
-    /* The database's name in its parent, if anything beside it is included. The target is then that
-     * parent. */
+    /* The database's folder name, if anything beside it is included. The target stands for their parent. */
     const char *database_folder;
     br_file_notes left_out;
     br_arena strings;
