@@ -3,6 +3,7 @@ local expect = require("spec.support.expect")
 local fixtures = require("spec.support.fixtures")
 local following = require("spec.support.following")
 local mirrors = require("spec.support.mirrors")
+local repos = require("spec.support.repos")
 local rocks = require("spec.support.rocks")
 local shell = require("spec.support.shell")
 
@@ -27,6 +28,43 @@ describe("a second copy of a followed series", function()
     scene:unobserved(function() assert(os.remove(copy.url) and os.rename(copy.url .. "-away", copy.url)) end)
     assert_arrives("second")
     assert.equal(0, scene.follower:stop("TERM").code)
+  end)
+
+  it("is told from another follower's after a prune has removed all that both had, and its records", function()
+    local scene <close> = following.scene()
+    local other <close> = following.scene()
+    local db <close> = rocks.open(scene.db)
+    local copy = following.scene()
+    other.db = scene.db
+    db:put("key", "old")
+    for _, one in ipairs({ scene, other }) do
+      one:start("--series=shop")
+      one:settle()
+      one.follower:stop("KILL")
+    end
+    scene.repo:sync({ to = copy.url })
+    local function last_serial(of) return of:last_header().last end
+    local reached = math.max(last_serial(copy), last_serial(other))
+    scene:start("--series=shop")
+    repeat
+      db:put("key", "old")
+      scene:settle()
+    until last_serial(scene) > reached + 1
+    scene.follower:stop("KILL")
+    db:put("key", "new")
+    local position = scene:position()
+    scene:start("--series=shop", "--max-replay=1")
+    scene:wait_until("second backup", function() return scene.repo:list()[2] end)
+    scene:settle()
+    scene.follower:stop("KILL")
+    repos.plant({ { time = os.time() + 5, error = { kind = "io", message = "the disk is full" } } }, scene.url)
+    scene.repo:prune({ keep_last = 1, keep_runs = 1 })
+    assert.is_false(shell.exists(("%s/runs/%s.jsonl"):format(scene.url, copy.repo:list()[1].id)))
+    assert.is_true(tonumber(select(2, scene:segments())[1]:match("%d+")) > reached)
+
+    scene.repo:sync({ to = copy.url })
+    assert.equal("new", following.pairs_of(copy:restore({ at_ts = position })).key)
+    expect.raises("refused", "another follower", scene.repo.sync, scene.repo, { to = other.url })
   end)
 
   describe("that has stopped", function()

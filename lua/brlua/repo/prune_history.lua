@@ -17,6 +17,27 @@ function prune_history.pruned_up_to(name)
   return name:match("^runs/(" .. ID .. ")%.pruned$")
 end
 
+---Whether a run's record came with a sync, and was not made in this repository.
+---@param run { repo?: string }
+---@param url string of the repository
+---@return boolean
+local function was_brought(run, url)
+  return (run.repo or url):gsub("/$", "") ~= url:gsub("/$", "")
+end
+
+---Whether a prune of this repository has reached the record of a backup that was made in it.
+---@param pruned brlua.Side
+---@param backup brlua.ListedBackup as another repository lists it
+---@return boolean
+function prune_history.has_forgotten(pruned, backup)
+  if was_brought(backup, pruned.repo.url) then return false end
+  for name in pairs(pruned.objects) do
+    local id = prune_history.pruned_up_to(name)
+    if id and side.run_name(id) >= side.finishing_run(backup) then return true end
+  end
+  return false
+end
+
 ---@param names string[]
 ---@return fun(): string[]?
 local function batches(names)
@@ -61,7 +82,7 @@ local function runs_to_remove(handle, url, older, backups)
       local run, stays = side.parse_record(records[name]), false
       if run and run.operation == "backup" and run.status == "success" then
         local series = run.series or ""
-        stays = not is_remembered[series] or (run.repo or url):gsub("/$", "") ~= url:gsub("/$", "")
+        stays = not is_remembered[series] or was_brought(run, url)
         is_remembered[series] = true
       end
       if not stays then table.insert(names, name) end

@@ -4,6 +4,7 @@
 -- earlier syncs came, and a hole before it is one that its prune made. The exception is a segment that was damaged in
 -- the source: a note in its place asks later syncs to try again.
 local errors = require("brlua.util.errors")
+local prune_history = require("brlua.repo.prune_history")
 local segments = require("brlua.repo.segments")
 local side = require("brlua.repo.side")
 
@@ -72,15 +73,18 @@ function sync_changes.have_diverged(from, listed, to, had, series)
   local one, other = ours and listed:header(ours), theirs and had:header(theirs)
   if one and other then return one.stretch ~= other.stretch or one.writer ~= other.writer end
   -- A prune has left nothing to compare. One history remains if either side knows the other's newest followed backup.
-  local function is_known(holder, knower)
+  -- Only the side that is ahead can have made that backup and since removed its record.
+  local function is_known(holder, knower, is_ahead)
     for _, backup in ipairs(holder.backups) do
       if backup.stretch and backup.series == series then
         return knower.by_id[backup.id] or knower.objects[side.finishing_run(backup)]
+          or is_ahead and prune_history.has_forgotten(knower, backup)
       end
     end
     return true
   end
-  return not (is_known(to, from) or had[#had].last > listed[#listed].last and is_known(from, to))
+  local lead = listed[#listed].last - had[#had].last
+  return not (is_known(to, from, lead > 0) or lead < 0 and is_known(from, to, true))
 end
 
 ---@param to brlua.Side
