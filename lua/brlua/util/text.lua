@@ -6,17 +6,21 @@ local text = {}
 
 text.hex = native.hex
 
+---Each byte as \xNN. With a table, gsub makes no call into Lua for a byte, which counts when `scan` prints values.
+local HEX_ESCAPES = {}
+for byte = 0, 255 do HEX_ESCAPES[string.char(byte)] = ("\\x%02x"):format(byte) end
+
 ---@param bytes string
 local function escape_all(bytes)
-  return (native.hex(bytes):gsub("..", "\\x%0"))
+  return (bytes:gsub(".", HEX_ESCAPES))
 end
 
 ---Escapes what a terminal would obey or could not show, and keeps other UTF-8 as it is.
 ---@param bytes string
 ---@return string
 function text.printable(bytes)
-  if not utf8.len(bytes) then return (bytes:gsub("[^ -~]", escape_all)) end
-  return (bytes:gsub("[\0-\31\127]", escape_all):gsub("\194[\128-\159]", escape_all))
+  if not utf8.len(bytes) then return (bytes:gsub("[^ -~]", HEX_ESCAPES)) end
+  return (bytes:gsub("[\0-\31\127]", HEX_ESCAPES):gsub("\194[\128-\159]", escape_all))
 end
 
 ---Valid UTF-8: a stray byte becomes \xNN.
@@ -70,7 +74,7 @@ function text.encode(bytes, format)
   if format == "hex" then return native.hex(bytes) end
   if not bytes:find("[^ -[%]^-~]") then return bytes end
   bytes = bytes:gsub("\\", "\\\\")
-  return format == "raw" and text.printable(bytes) or (bytes:gsub("[^ -~]", escape_all))
+  return format == "raw" and text.printable(bytes) or (bytes:gsub("[^ -~]", HEX_ESCAPES))
 end
 
 local ESCAPES = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
