@@ -23,6 +23,15 @@ describe("brlua", function()
     for _, name in ipairs({ "backup", "restore", "verify", "show", "scan" }) do assert.is_true(listed[name], name) end
   end)
 
+  it("offers follow no flag that only TiKV takes, and still explains one that is given", function()
+    local help = brlua.output({ "follow", "--help" })
+    for _, flag in ipairs({ "--wal-dir", "--user", "--ca " }) do expect.contains(flag, help) end
+    for _, word in ipairs({ "TiKV:", "TiDB:", "--gcttl", "--filter" }) do assert.is_nil(help:find(word, 1, true)) end
+    expect.contains("--gcttl", brlua.output({ "backup", "--help" }))
+    expect.refusal(2, "--gcttl does not apply here", { "follow", "--source", "db", "--repo", "r", "--gcttl", 5 },
+      { cwd = shell.scratch() })
+  end)
+
   for text, words in pairs({
     ["name a policy file or a command"] = {},
     ['did you mean "backup"?'] = { "bakup" },
@@ -149,6 +158,17 @@ describe("scan", function()
     assert.equal("user:200\tu200@shop.test\n", scan("--cf", "users", "--start", "user:2"))
     assert.equal("users\tuser:200\tu200@shop.test\n", scan("--prefix", "user:2"))
     assert.equal(1202, select(2, scan():gsub("\n", "")))
+  end)
+
+  it("escapes every byte but printable ASCII, and in the raw format keeps harmless UTF-8", function()
+    local encode = require("brlua.util.text").encode
+    for code = 0, 255 do
+      local byte = string.char(code)
+      local shown = byte == "\\" and "\\\\" or code >= 32 and code < 127 and byte or ("\\x%02x"):format(code)
+      assert.same({ shown, shown }, { encode(byte, "raw"), encode(byte, "escaped") })
+    end
+    assert.equal("\u{e9}\\xc2\\x9b\\x1b%", encode("\u{e9}\u{9b}\27%", "raw"))
+    assert.equal("\\xc3\\xa9", encode("\u{e9}", "escaped"))
   end)
 
   it("never prints control bytes as they are", function()

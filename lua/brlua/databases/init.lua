@@ -64,4 +64,18 @@ function databases.flags(kind)
   return flags
 end
 
+---The source flags for `follow`. Those of a database that cannot be followed are hidden, not left out, so that a
+---command line with one is told what is wrong with it.
+---@return brlua.Flag[]
+function databases.follow_flags()
+  local is_usable, flags = {}, {}
+  for _, driver in pairs(drivers()) do
+    for _, flag in ipairs(driver.follow_mode and driver.source_flags or {}) do is_usable[flag.names] = true end
+  end
+  for index, flag in ipairs(databases.flags("source_flags")) do
+    flags[index] = is_usable[flag.names] and flag or options.join(flag, { hidden = true })
+  end
+  return flags
+end
+
 return databases

@@ -35,7 +35,7 @@ return {
     common_flags.include,
     common_flags.ignore,
     common_flags.concurrency,
-  }, common_flags.write_access, databases.flags("source_flags")),
+  }, common_flags.write_access, databases.follow_flags()),
   schema = follow.schema,
   run = follow.run,
 }
