@@ -25,8 +25,8 @@ static uint64_t next_piece_weight(const planner *self) {
     if (workers <= 1) return self->piece_limit;
     uint64_t even = self->transfer->weight / workers;
     uint64_t smallest = BR_MAX(BR_MAX(even / 32, BR_MIN(even, SMALL_PIECE)), SMALLEST_PIECE);
-    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest),
-             fewest = self->transfer->fewest_pieces;
+    uint64_t share = BR_MAX(self->remaining / (2 * workers), smallest);
+    uint64_t fewest = self->transfer->fewest_pieces;
     if (fewest) share = BR_MIN(share, BR_MAX(self->transfer->weight / fewest, SMALL_PIECE));
     return BR_MIN(share, self->piece_limit);
 }
@@ -115,6 +115,7 @@ static br_status fill_in_turn(br_cursor *cursor, br_batch *batch, br_error *err)
     return BR_OK;
 }
 
+/* A piece that must be written again is read again without a turn, which is rare and cannot block. */
 static br_status run_piece(run *self, size_t index, turn *reading, br_error *err) {
     const br_piece *piece = &self->transfer->pieces.items[index];
     /* A policy's functions see each pair only once. */

@@ -16,8 +16,8 @@ typedef struct {
     unsigned workers;
     /* Set before planning. Many small files then make several pieces too, since each costs a request. */
     bool shares_small_files;
-    /* Set before planning, or left 0. Several workers get at least this many pieces, unless those would be
-     * small. */
+    /* Set before planning, or left 0. With several workers the scans are cut into about this many pieces or
+     * more, as long as each has a few MiB. */
     unsigned fewest_pieces;
     /* The next piece starts as soon as one has been read, while its consumer waits for a sync or an upload.
      * With one worker, pieces still run strictly in turn. */
@@ -34,7 +34,9 @@ BR_MUST_USE br_status br_transfer_plan(br_transfer *transfer, const br_scan *sca
 /* Reports progress and the count of ranges to `result`. */
 BR_MUST_USE br_status br_transfer_run(const br_transfer *transfer, br_consumer consume, void *context,
                                       br_result *result, br_error *err);
-/* Like br_transfer_run, for a task beside other work: it only adds to `progress`. */
+/* Like br_transfer_run, for a task beside other work: it adds to `progress` without resetting it, and
+ * leaves the count of ranges to the caller. `*succeeded` gets the number of finished pieces, whatever the
+ * outcome. */
 BR_MUST_USE br_status br_transfer_run_step(const br_transfer *transfer, br_consumer consume, void *context,
                                            br_progress *progress, size_t *succeeded, br_error *err);
 void br_transfer_free(br_transfer *transfer);

@@ -34,6 +34,18 @@ local function sst_dump(path, ...)
   return ran.stdout .. ran.stderr
 end
 
+---Makes a backup of numbered keys.
+---@param value fun(number: integer): string
+local function write_values(storage, count, value)
+  local backup <close> = br.begin({ storage = storage })
+  local number = 0
+  backup:write_sst(function()
+    number = number + 1
+    if number <= count then return ("%016d"):format(number), value(number) end
+  end)
+  return backup:flush_meta()
+end
+
 describe("a backup", function()
   it("leaves its source as it was", function()
     local before = shell.fingerprint(fixtures.shop())
@@ -115,14 +127,8 @@ describe("a backup", function()
 end)
 
 describe("the default compression", function()
-  local function stored_share(value)
-    local backup <close> = br.begin({ storage = fixtures.path() })
-    local number = 0
-    backup:write_sst(function()
-      number = number + 1
-      if number <= 2000 then return ("%016d"):format(number), value() end
-    end)
-    local result = backup:flush_meta()
+  local function stored_share(value, count)
+    local result = write_values(fixtures.path(), count or 2000, value)
     return result.stored_bytes / result.total_bytes
   end
 
@@ -141,6 +147,52 @@ describe("the default compression", function()
       local share = stored_share(function() return digits(distance):rep(2) end)
       assert.is_true(share < 0.4, ("%.2f at %d"):format(share, distance))
     end
+  end)
+
+  ---A block's worth of text, in which 1000 words recur.
+  local function prose()
+    local words, text = {}, {}
+    for index = 1, 1000 do words[index] = digits(math.random(4, 12)) end
+    for index = 1, 7500 do text[index] = words[math.random(#words)] end
+    return table.concat(text, " ")
+  end
+
+  -- The first two blocks always get zstd's larger table of matches. The second decides which the later ones get.
+  it("packs the later blocks of prose as tightly as the first", function()
+    local block = prose()
+    local first, all = stored_share(function() return block end, 2), stored_share(function() return block end, 20)
+    assert.is_true(all < first * 1.01, ("%.3f against %.3f"):format(all, first))
+  end)
+
+  it("keeps data that changes its kind between one choice of table and the next", function()
+    local records = {}
+    for index = 1, 2000 do records[index] = ('{"id":%d,"token":"%s"}'):format(index, digits(16)) end
+    local kinds, storage = { table.concat(records), prose(), ("\0"):rep(70000) }, fixtures.path()
+    local function value(number) return kinds[number // 100 + 1] .. number end
+    write_values(storage, 270, value)
+    local stored <close> = br.load(storage)
+    local number = 0
+    for _, found in stored:scan_range() do
+      number = number + 1
+      assert.is_true(found == value(number), tostring(number))
+    end
+    assert.equal(270, number)
+  end)
+end)
+
+describe("the files of a backup", function()
+  it("are more on a disk than elsewhere, unless there is one worker", function()
+    local storage, source, value = fixtures.path(), fixtures.path(), ("x"):rep(20000)
+    local whole = write_values(storage, 2500, function() return value end)
+    br.restore({ storage = storage, target = source, compression = "none" })
+    local function files(to, concurrency)
+      local result = br.backup({ source = source, storage = to, concurrency = concurrency })
+      assert.same({ whole.crc64xor, result.files }, { result.crc64xor, result.ranges_succeeded })
+      return result.files
+    end
+    local on_disk, elsewhere = files(fixtures.path(), 2), files("noop://", 2)
+    assert.is_true(on_disk > elsewhere and on_disk <= 13, ("%d against %d"):format(on_disk, elsewhere))
+    assert.equal(1, files(fixtures.path(), 1))
   end)
 end)
 

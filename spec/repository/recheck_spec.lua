@@ -281,6 +281,70 @@ describe("a count with recheck_after", function()
     for _ = 1, 2 do expect.contains("the database needs repair", count(site).warnings[1]) end
   end)
 
+  -- With a worker for every core, the keys are counted while the new files are sent. With one, they are counted after.
+  for _, concurrency in ipairs({ 1, 256 }) do
+    describe("and new files to send, with concurrency " .. concurrency, function()
+      local function back_up(site, options)
+        local given = { count = true, recheck_after = "7d", concurrency = concurrency }
+        for name, value in pairs(options or {}) do given[name] = value end
+        return site:backup(given)
+      end
+
+      it("has exact totals, which the next backup reuses", function()
+        local site <close> = repos.site()
+        back_up(site)
+        site:add_table("b")
+        local result = back_up(site)
+        assert_exact(site, result)
+        assert.same({ 200, result.total_ranges }, { result.total_kvs, result.ranges_succeeded })
+        local next_result = back_up(site)
+        assert.same({ 0, result.families }, { next_result.counted_kvs, next_result.families })
+        -- Each file is one range, and so is the one piece that is counted.
+        assert.equal(next_result.total_ranges + 1, result.total_ranges)
+      end)
+
+      it("names a new table that is damaged, and has no totals if it is stored all the same", function()
+        local site <close> = repos.site()
+        back_up(site)
+        site:add_table("b")
+        local path = fixtures.tables(site.dir)[2]
+        fixtures.flip(path, 3)
+        expect.raises("corrupt", "copy " .. path:match("[^/]*$"), back_up, site)
+        local result = back_up(site, { allow_damaged = true })
+        assert.same({ path:match("[^/]*$") }, result.damaged_files)
+        assert.same({ nil, nil, 0 }, { result.total_kvs, result.counted_kvs, result.ranges_failed })
+      end)
+
+      -- The first is found before the new files are sent, the second by sending it, and the third by the count.
+      for what, case in pairs({
+        ["table's footer"] = { "*.sst", -1 },
+        ["blob file"] = { "*.blob", 100 },
+        ["table's data"] = { "*.sst", 100 },
+      }) do
+        local pattern, offset = table.unpack(case)
+        it("counts from the repository's copy if an older " .. what .. " is damaged", function()
+          local site <close> = repos.site(nil, "enable_blob_files=true")
+          local path = shell.output({ "find", site.dir, "-name", pattern }):match("[^\n]+")
+          back_up(site)
+          site:add_table("b")
+          local whole = br.backup({ source = site.dir, storage = "noop://", mode = "file", count = true })
+          fixtures.flip(path, offset % lfs.attributes(path, "size"))
+          local result = back_up(site)
+          expect.contains("the database needs repair", result.warnings[1])
+          assert.same({ whole.families, 200, 0 }, { result.families, result.counted_kvs, result.ranges_failed })
+          br.verify({ repo = site.path, id = result.id })
+        end)
+      end
+
+      it("fails if the policy's merge function does", function()
+        local site <close> = repos.site(nil, { merge_operator = "SpecJoin" })
+        site.db:merge("a:001", "more")
+        expect.raises("script", "no merge today", back_up, site, { merge = function() error("no merge today") end })
+        assert.same({}, site.repo:list())
+      end)
+    end)
+  end
+
   describe("of a database with blob files", function()
     local site, blob
     before_each(function()

@@ -73,14 +73,16 @@ static br_status count_source(const mending *self, br_source *source, br_range_c
 }
 
 br_status br_count_files(const br_file_store *store, const br_stored_file *files, br_range_counts *ranges,
-                         br_range_count *begun, br_totals **out, br_error *err) {
+                         br_range_count *early, br_totals **out, br_error *err) {
     bool replaced = false;
     for (size_t i = 0; i < store->listed.list.count; i++) replaced |= files[i].verdict == BR_FILE_REPLACED;
     *out = NULL;
     mending self = {.store = store, .files = files};
     br_status status = replaced ? br_loop_run(open_mended, &self, 1, 1, err) : BR_OK;
-    if (begun && !replaced)
-        status = br_range_count_finish(begun, out, err);
+    /* The early count read a damaged file, so its pairs are read again. */
+    if (early && replaced) store->backup->result->progress.kvs = 0;
+    if (early && !replaced)
+        status = br_range_count_finish(early, out, err);
     else if (status == BR_OK)
         status = count_source(&self, replaced ? self.source : store->backup->source, ranges, out, err);
     br_source_release(self.source);

@@ -8,7 +8,8 @@ bool br_counts_by_range(const br_file_store *store, const br_range_counts *range
 
 /* Reads the source, but the repository's copy of each file that is BR_FILE_REPLACED. `files` has one entry
  * for each listed file. `*out` gets each family's totals; the caller frees it whatever the outcome. `ranges`
- * may be NULL. So may `begun`, a count of the source itself, which is finished unless a file was replaced. */
+ * may be NULL. `early` is NULL, or a count that read the source while files were being sent. Its totals are
+ * used unless a file was replaced. */
 BR_MUST_USE br_status br_count_files(const br_file_store *store, const br_stored_file *files,
-                                     br_range_counts *ranges, br_range_count *begun, br_totals **out,
+                                     br_range_counts *ranges, br_range_count *early, br_totals **out,
                                      br_error *err);

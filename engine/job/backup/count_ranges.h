@@ -14,9 +14,10 @@ typedef struct br_range_count br_range_count;
  * for br_range_count_finish. */
 br_range_count *br_range_count_plan(const br_file_store *store, const br_stored_file *files,
                                     br_source *source, br_range_counts *counts);
-/* How much br_range_count_read will add to the backup's progress. */
+/* About how much br_range_count_read will add to the backup's progress. */
 uint64_t br_range_count_weight(const br_range_count *count);
-/* Reads the ranges early, on a worker, while others send the postponed files. A failure is kept. */
+/* Reads the ranges early, on a worker, while others send the postponed files. A failure is kept for
+ * br_range_count_finish, since sending may yet find the damaged file that caused it. */
 void br_range_count_read(br_range_count *count);
 /* Like br_count_source, once every file is stored. It reads the ranges unless that has been done. */
 BR_MUST_USE br_status br_range_count_finish(br_range_count *count, br_totals **out, br_error *err);

@@ -10,8 +10,8 @@ typedef struct {
     br_application_files application;
     br_stored_file *files; /* One for each listed file, and then one that is all zero. */
     br_stored_file **order;
-    size_t postponed; /* How many of the first files of `order` are being sent beside `early_count`. */
-    br_range_count *early_count;
+    size_t postponed_count;      /* While the postponed files are sent, they are the first of `order`. */
+    br_range_count *early_count; /* The count that ran meanwhile, or NULL. */
     atomic_uint_fast64_t succeeded;
 } copying;
 
@@ -54,10 +54,13 @@ static br_status copy_in_order(copying *self, size_t count, br_error *err) {
     return br_loop_run(copy_file, self, count, backup->options.workers, err);
 }
 
-static br_status send_or_count(void *context, size_t index, br_error *err) {
+static br_status send_postponed(copying *self, br_error *err) {
+    return br_loop_run(copy_file, self, self->postponed_count, self->store.backup->options.workers, err);
+}
+
+static br_status send_or_count(void *context, size_t task, br_error *err) {
     copying *self = context;
-    if (index == 0)
-        return br_loop_run(copy_file, self, self->postponed, self->store.backup->options.workers, err);
+    if (task == 0) return send_postponed(self, err);
     br_range_count_read(self->early_count);
     return BR_OK;
 }
@@ -65,13 +68,22 @@ static br_status send_or_count(void *context, size_t index, br_error *err) {
 /* Sending mostly waits for a disk or a network, so the count has the cores meanwhile. */
 static br_status send_while_counting(copying *self, br_error *err) {
     br_backup *backup = self->store.backup;
-    for (size_t i = 0; i < self->store.listed.list.count; i++)
-        if (self->order[i]->postponed) self->order[self->postponed++] = self->order[i];
-    if (self->postponed == 0) return BR_OK;
+    bool met_damage = false;
+    for (size_t i = 0; i < self->store.listed.list.count; i++) {
+        br_stored_file *one = self->order[i];
+        met_damage |= one->verdict == BR_FILE_DAMAGED || one->verdict == BR_FILE_REPLACED;
+        if (one->postponed) self->order[self->postponed_count++] = one;
+    }
+    if (self->postponed_count == 0) return BR_OK;
+    /* A count of a damaged source would be thrown away. */
+    if (met_damage) return send_postponed(self, err);
     self->early_count = br_range_count_plan(&self->store, self->files, backup->source, self->options->ranges);
     if (!self->early_count) return br_fail_memory(err);
-    backup->result->progress.weight += br_range_count_weight(self->early_count);
-    return br_loop_run(send_or_count, self, 2, 2, err);
+    br_progress *progress = &backup->result->progress;
+    progress->weight += br_range_count_weight(self->early_count);
+    BR_TRY(br_loop_run(send_or_count, self, 2, 2, err));
+    progress->weight_done = progress->weight; /* The count's weight was only an estimate. */
+    return BR_OK;
 }
 
 /* Counting early doubles the threads, so it is not done for a user who has asked to leave cores free. */

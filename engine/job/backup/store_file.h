@@ -29,9 +29,9 @@ typedef struct {
     bool suspect;          /* Check the source's file even if the repository has it. */
     br_shared_file stored; /* `sent` is also set for a file that is not shared. */
     bool has_known_tag;    /* It was found by an earlier backup's tag, and not hashed. */
-    /* If this is set and the repository lacks the file, br_store_file only sets `postponed`. The next call
-     * sends it. */
-    bool may_postpone, postponed;
+    /* Asks the next br_store_file not to send a shared file that the repository lacks. */
+    bool may_postpone;
+    bool postponed; /* It has its tag but no object yet. Another br_store_file sends it. */
     br_file_verdict verdict;
     char *cause; /* Of any verdict but BR_FILE_SOUND. */
 } br_stored_file;
