@@ -23,7 +23,7 @@ typedef enum {
     BR_FILE_DAMAGED    /* Stored with its damage. */
 } br_file_verdict;
 
-/* Set the first two members and zero the rest. The caller frees `cause`. */
+/* Set `file`, `suspect` and `may_postpone`, and zero the rest. The caller frees `cause`. */
 typedef struct {
     const br_source_file *file;
     bool suspect;          /* Check the source's file even if the repository has it. */
