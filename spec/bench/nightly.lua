@@ -43,6 +43,18 @@ local function restic_runs(source)
   return first, unchanged, restore
 end
 
+---What the disk alone needs for the same bytes: one copy, and one reading of it from outside the page cache.
+local function copy_and_read_back(source)
+  local measured = bench.measure(function(output)
+    return { "sh", "-ec", [[
+cp -r --reflink=never "$0" "$1"; sync --file-system "$1"
+for file in "$1"/*; do dd if="$file" iflag=nocache count=0 status=none; done
+cat "$1"/* > /dev/null]], bench.warm(source), output }
+  end)
+  shell.remove(measured.output)
+  return measured
+end
+
 ---@return table result
 local function result_of(measured, operation)
   for line in measured.printed:gmatch("[^\n]+") do
@@ -81,6 +93,8 @@ end
 ---@param value_size integer
 function nightly.run(source, count, value_size)
   local first = bench.measure(function(output) return command(source, output) end)
+  local plain_copy = copy_and_read_back(source)
+  bench.report({ work = "First nightly", ours = first, against = "cp, sync, read back", peer = plain_copy })
   local restic_first, restic_unchanged, restic_restore = restic_runs(source)
   bench.report({
     work = "First nightly", ours = first, against = "restic backup, check --read-data", peer = restic_first,
