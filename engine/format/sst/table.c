@@ -304,8 +304,8 @@ void br_table_close(br_table *table) {
     free(table);
 }
 
-/* A session is two numbers in base 36. The id's first half is the second of them, under the first's lowest
- * two bits. The other bits seed a hash of the database's id, which the file's number turns into the rest. */
+/* RocksDB derives the 128-bit id from the session, which is two numbers in base 36, a head and a tail. One
+ * half of the id mixes those two. The other is a hash of the database's id, XORed with the file's number. */
 br_status br_table_check_id(const br_table *table, const uint8_t id[static 16], br_error *err) {
     enum { SESSION_DIGITS = 20, HEAD_DIGITS = 8, BASE = 36 };
     if (strlen(table->session) != SESSION_DIGITS || !*table->database) return BR_OK;

@@ -1,7 +1,7 @@
 -- Finds the embedded modules of one folder, so that a command or a driver is added by adding its file.
 local modules = {}
 
----Loads them all.
+---Loads every module in `folder`.
 ---@param folder string such as "brlua.cli.commands"
 ---@return table<string, any> by the last part of their names
 function modules.under(folder)

@@ -67,7 +67,7 @@ local function uses_first_argument(chunk)
   return false
 end
 
----In doubt, both are true.
+---Whether `fn` may read its key and its value. Where its bytecode leaves a doubt, the answer is true.
 ---@param fn function
 ---@return boolean key
 ---@return boolean value

@@ -8,8 +8,8 @@ local row_pairs = {}
 local TABLE_PREFIX_SIZE = 11
 
 ---Iterates over a table's rows. A key is the partition's name and the row's key without the table id, which changes if
----the table is remade. A value is the row in jsonl, then in tsv: jsonl rounds some FLOATs and has one null for two
----things.
+---the table is remade. A value is the row in jsonl, then in tsv: jsonl rounds some FLOATs, and writes SQL's NULL
+---and JSON's null alike.
 ---@param source brlua.Source
 ---@param db string
 ---@param name string
