@@ -62,8 +62,38 @@ describe("a second copy of a followed series", function()
     assert.is_false(shell.exists(("%s/runs/%s.jsonl"):format(scene.url, copy.repo:list()[1].id)))
     assert.is_true(tonumber(select(2, scene:segments())[1]:match("%d+")) > reached)
 
+    local moved = following.scene({ url = fixtures.copy(scene.url) })
+    local second_copy = following.scene({ url = fixtures.copy(copy.url) })
+    -- A refusal for want of the source's records lasts only while they are away.
+    local note = ("%s/%s.foreign"):format(second_copy:segments(), moved.repo:list()[1].id)
+    local pruned = shell.output({ "find", moved.url, "-name", "*.pruned" }):match("[^\n]+")
+    assert(os.rename(pruned, moved.work .. "/away"))
+    expect.raises("refused", "another follower", moved.repo.sync, moved.repo, { to = second_copy.url })
+    assert.is_true(shell.exists(note))
+    br.verify({ repo = second_copy.url, all = true })
+    assert(os.rename(moved.work .. "/away", pruned))
+    moved.repo:sync({ to = second_copy.url })
+    assert.is_false(shell.exists(note))
+    assert.equal("new", following.pairs_of(second_copy:restore({ at_ts = position })).key)
+    assert.equal(1, following.scene({ url = fixtures.copy(copy.url) }).repo:sync({ to = moved.url }).sent_backups)
+
     scene.repo:sync({ to = copy.url })
     assert.equal("new", following.pairs_of(copy:restore({ at_ts = position })).key)
+
+    for _, urls in ipairs({ { scene.url, other.url }, { other.url, scene.url } }) do
+      local one = following.scene({ url = fixtures.copy(urls[1]) })
+      local two = following.scene({ url = fixtures.copy(urls[2]) })
+      local before = { (select(2, one:segments())), (select(2, two:segments())) }
+      for _, way in ipairs({ { one, two }, { one, two }, { two, one }, { two, one }, { one, two } }) do
+        expect.raises("refused", "another follower", way[1].repo.sync, way[1].repo, { to = way[2].url })
+      end
+      expect.contains("has other changes", table.concat(two.repo:repair({ from = one.url }).warnings, "\n"))
+      assert.same(before, { (select(2, one:segments())), (select(2, two:segments())) })
+      assert.same({ 2, 2 }, { #one.repo:list(), #two.repo:list() })
+    end
+
+    expect.raises("refused", "another follower", scene.repo.sync, scene.repo, { to = other.url })
+    other.repo:prune({ keep_last = 1 })
     expect.raises("refused", "another follower", scene.repo.sync, scene.repo, { to = other.url })
   end)
 

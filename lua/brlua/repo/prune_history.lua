@@ -28,9 +28,10 @@ end
 ---Whether a prune of this repository has reached the record of a backup that was made in it.
 ---@param pruned brlua.Side
 ---@param backup brlua.ListedBackup as another repository lists it
+---@param url string by which a run has reached `pruned`
 ---@return boolean
-function prune_history.has_forgotten(pruned, backup)
-  if was_brought(backup, pruned.repo.url) then return false end
+function prune_history.has_forgotten(pruned, backup, url)
+  if was_brought(backup, url) then return false end
   for name in pairs(pruned.objects) do
     local id = prune_history.pruned_up_to(name)
     if id and side.run_name(id) >= side.finishing_run(backup) then return true end

@@ -49,6 +49,23 @@ function segments.tag(series)
   return text.hex(native.sha256(series)):sub(1, 16)
 end
 
+---@param listed brlua.ListedSegment[]
+---@param serial integer
+---@return integer? index of the segment that holds that number
+function segments.index_of(listed, serial)
+  local low, high = 1, #listed
+  while low <= high do
+    local middle = (low + high) // 2
+    if listed[middle].last < serial then
+      low = middle + 1
+    elseif listed[middle].first > serial then
+      high = middle - 1
+    else
+      return middle
+    end
+  end
+end
+
 local LISTINGS = 5
 
 ---Calls `work` with the series' segments. If a follower merges one away meanwhile, it starts again.

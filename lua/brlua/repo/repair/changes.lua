@@ -1,4 +1,5 @@
 -- Checks a series' segments of changes, and takes the damaged and missing ones from the other repository.
+local divergence = require("brlua.repo.sync.divergence")
 local errors = require("brlua.util.errors")
 local segments = require("brlua.repo.segments")
 local sync_changes = require("brlua.repo.sync.changes")
@@ -81,7 +82,7 @@ function repair_changes.run(self, series, note)
     for _, one in ipairs(failed) do here.objects[one.name] = { size = one.size } end
     if other then
       segments.with(other.repo:access(), series, function(theirs)
-        if not sync_changes.have_diverged(other, theirs, here, listed, series) then
+        if not divergence.exists(other, theirs, here, listed, series) then
           return take(self, theirs, sound, failed, note)
         end
         self.warn(("%s has other changes for the series %s, so none were taken from it"):format(other.repo.url, series))

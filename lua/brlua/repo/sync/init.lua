@@ -4,6 +4,7 @@
 -- brought. So a destination that has the record but not the backup has pruned that backup, which is not sent again.
 --
 -- Records of checks are not sent: they say what was read back from the source's storage, not the destination's.
+local divergence = require("brlua.repo.sync.divergence")
 local dry_run = require("brlua.run.dry_run")
 local errors = require("brlua.util.errors")
 local json = require("brlua.util.json")
@@ -193,8 +194,10 @@ end
 ---@param chosen brlua.ListedBackup[]
 local function send_all(self, runs, chosen)
   warn_of_destination(self)
+  local followed = text.sorted_keys(windows.followed_series(chosen))
+  for _, series in ipairs(followed) do divergence.note_foreign(self.from, self.to, series) end
   send_backups(self, chosen)
-  for _, series in ipairs(text.sorted_keys(windows.followed_series(chosen))) do
+  for _, series in ipairs(followed) do
     local sent, problem = sync_changes.send(self.from, self.to, series, self.checked.all or self.refills[series])
     self.counts.sent_segments = self.counts.sent_segments + sent
     self.problems[#self.problems + 1] = problem
