@@ -41,6 +41,11 @@ br_status br_open_directory(const char *path, int *fd, br_error *err) {
     return *fd >= 0 ? BR_OK : br_fail_errno(err, "open %s", path);
 }
 
+void br_close_descriptor(int *fd) {
+    if (*fd >= 0) close(*fd);
+    *fd = -1;
+}
+
 br_status br_list_directory(int fd, br_names *names, br_error *err) {
     /* scandirat opens a descriptor of its own, so it does not share the read position of `fd`. */
     struct dirent **entries;

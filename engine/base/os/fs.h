@@ -25,6 +25,7 @@ BR_PRINTF(3) BR_MUST_USE br_status br_path_format(br_path *out, br_error *err, c
 br_path br_path_parent(const char *path);
 
 BR_MUST_USE br_status br_open_directory(const char *path, int *fd, br_error *err);
+void br_close_descriptor(int *fd); /* Leaves -1, and accepts it. A failure is ignored. */
 /* Adds the directory's entries, without "." and "..". */
 BR_MUST_USE br_status br_list_directory(int fd, br_names *names, br_error *err);
 /* As mkdir -p, durably. `mode` is for the last part; parents get 0777 less the umask. */

@@ -53,11 +53,6 @@ static bool open_streams(child *self, br_slice input) {
     return true;
 }
 
-static void close_stream(int *fd) {
-    if (*fd >= 0) close(*fd);
-    *fd = -1;
-}
-
 /* Gives 0 or an errno value, as posix_spawn does. */
 static int spawn(child *self, const br_program *program) {
     posix_spawn_file_actions_t actions;
@@ -95,7 +90,7 @@ static br_status drain(int *fd, br_buf *into, br_error *err) {
         ssize_t size = read(*fd, into->data + into->size, 64 * BR_KIB);
         if (size < 0)
             return errno == EAGAIN || errno == EINTR ? BR_OK : br_fail_errno(err, "read its output");
-        if (size == 0) close_stream(fd);
+        if (size == 0) br_close_descriptor(fd);
         into->size += (size_t)size;
         if (into->size > OUTPUT_LIMIT) return br_fail(err, BR_UNSUPPORTED, "it printed more than 16 MiB");
     }
@@ -143,9 +138,9 @@ static br_status finish(child *self, double timeout, br_program_end *end, br_err
 br_status br_program_run(const br_program *program, br_program_end *end, br_error *err) {
     child self = {.child_ends = {-1, -1, -1}, .parent_ends = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
     br_status status = start(&self, program, err);
-    for (int stream = 0; stream < STREAMS; stream++) close_stream(&self.child_ends[stream]);
+    for (int stream = 0; stream < STREAMS; stream++) br_close_descriptor(&self.child_ends[stream]);
     if (status == BR_OK) status = finish(&self, program->timeout, end, err);
-    for (int stream = 0; stream < STREAMS; stream++) close_stream(&self.parent_ends[stream].fd);
+    for (int stream = 0; stream < STREAMS; stream++) br_close_descriptor(&self.parent_ends[stream].fd);
     free(self.environment.items);
     return status;
 }

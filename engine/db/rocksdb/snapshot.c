@@ -106,11 +106,6 @@ static br_status hold_live_files(builder *self, br_error *err) {
     return BR_OK;
 }
 
-static void close_folder(br_folder *folder) {
-    if (folder->directory >= 0) close(folder->directory);
-    folder->directory = -1;
-}
-
 /* Whether two absolute paths name one entry of one directory, wherever that entry leads at the moment. */
 static bool same_entry(const char *path, const char *other) {
     return strcmp(basename(path), basename(other)) == 0 &&
@@ -124,7 +119,7 @@ static br_status open_folder(const builder *self, const char *path, br_folder *f
     if (path[0] != '/' && !getcwd(cwd, sizeof cwd)) return br_fail_errno(err, "open %s", path);
     br_path whole;
     BR_TRY(br_path_format(&whole, err, "%s%s%s/.", cwd, *cwd ? "/" : "", path));
-    close_folder(folder);
+    br_close_descriptor(&folder->directory);
     for (char *slash = whole.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         if (!same_entry(whole.text, self->path) &&
@@ -405,7 +400,7 @@ static br_status try_once(builder *self, bool *moved, br_error *err) {
     /* The whole directory may have been swapped, as a replica's full sync does. */
     if (!br_same_file(self->db_folder.directory, "", AT_FDCWD, self->path)) {
         *moved = true;
-        close_folder(&self->db_folder);
+        br_close_descriptor(&self->db_folder.directory);
         br_snapshot_free(self->snapshot);
     }
     return status;
@@ -466,7 +461,8 @@ br_status br_snapshot_take(br_snapshot *snapshot, const char *path, const br_par
     snapshot->db_folder = self.db_folder;
     snapshot->wal_folder = self.wal_folder;
     snapshot->holds_folders = true;
-    for (size_t i = 0; i < self.table_folders.count; i++) close_folder(&self.table_folders.items[i]);
+    for (size_t i = 0; i < self.table_folders.count; i++)
+        br_close_descriptor(&self.table_folders.items[i].directory);
     free(self.table_folders.items);
     free(self.wal_numbers.items);
     return status;
@@ -485,8 +481,8 @@ br_status br_snapshot_from_files(br_snapshot *snapshot, const br_file_set *set, 
 
 void br_snapshot_free(br_snapshot *snapshot) {
     if (snapshot->holds_folders) {
-        close_folder(&snapshot->db_folder);
-        close_folder(&snapshot->wal_folder);
+        br_close_descriptor(&snapshot->db_folder.directory);
+        br_close_descriptor(&snapshot->wal_folder.directory);
     }
     release_wals(snapshot);
     free(snapshot->wals.items);

@@ -205,8 +205,7 @@ br_status br_staging_replace_file(br_staging *self, int directory, const char *n
 }
 
 void br_staging_unlock_database(br_staging *self) {
-    if (self->lock >= 0) close(self->lock);
-    self->lock = -1;
+    br_close_descriptor(&self->lock);
 }
 
 static br_status move_in(const br_staging *self, const char *from, const char *name, br_error *err) {
