@@ -30,6 +30,10 @@ static inline void *br_list_make_room(void *items, size_t count, size_t *capacit
 #define BR_SORT(list, compare)                                                                               \
     ((list)->count > 1 ? qsort((list)->items, (list)->count, sizeof *(list)->items, compare) : (void)0)
 
+/* An item of a sorted list that equals `*key`, or NULL. */
+#define BR_SEARCH(list, key, compare)                                                                        \
+    ((list)->count ? bsearch(key, (list)->items, (list)->count, sizeof *(list)->items, compare) : NULL)
+
 /* How many leading items precede `key`, by bisection. The items must be sorted so that `precedes` is true for
  * a leading run of them. */
 static inline size_t br_count_preceding(const void *items, size_t count, size_t item_size, const void *key,

@@ -54,8 +54,7 @@ static int compare_ids(const void *id, const void *backup) {
 }
 
 br_index_entry *br_index_find(const br_index *index, const br_id *id) {
-    if (index->backups.count == 0) return NULL;
-    return bsearch(id, index->backups.items, index->backups.count, sizeof *index->backups.items, compare_ids);
+    return BR_SEARCH(&index->backups, id, compare_ids);
 }
 
 /* A listing is not atomic: it can miss an object that a backup wrote while it ran. */

@@ -88,9 +88,7 @@ br_status br_listing_add(br_listing *listing, br_object object, br_error *err) {
 }
 
 const br_object *br_listing_find(const br_listing *listing, const char *name) {
-    if (listing->list.count == 0) return NULL;
-    return bsearch(&(br_object){.name = name}, listing->list.items, listing->list.count, sizeof(br_object),
-                   compare_objects);
+    return BR_SEARCH(&listing->list, &(br_object){.name = name}, compare_objects);
 }
 
 void br_listing_free(br_listing *listing) {

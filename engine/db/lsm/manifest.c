@@ -31,10 +31,7 @@ static int compare_families(const void *a, const void *b) {
 }
 
 br_family_state *br_manifest_family(const br_manifest *manifest, uint64_t id) {
-    if (manifest->families.count == 0) return NULL;
-    br_family_state wanted = {.id = id};
-    return bsearch(&wanted, manifest->families.items, manifest->families.count, sizeof wanted,
-                   compare_families);
+    return BR_SEARCH(&manifest->families, &(br_family_state){.id = id}, compare_families);
 }
 
 static bool is_numbered_below(const void *file, const void *number) {

@@ -153,11 +153,8 @@ static br_status apply_operations(replay *self, br_decoder in, uint32_t stated_w
 /* Returns the lowest sequence number in [first, end) that no ingested table accounts for, or 0. Both
  * ingestion and the writes that the backup will lack use up numbers without a WAL record. */
 static uint64_t find_missing(const replay *self, uint64_t first, uint64_t end) {
-    const br_numbers *ingested = &self->manifest->ingested_sequences;
     for (uint64_t sequence = first; sequence < end; sequence++)
-        if (!ingested->count ||
-            !bsearch(&sequence, ingested->items, ingested->count, sizeof sequence, br_compare_numbers))
-            return sequence;
+        if (!BR_SEARCH(&self->manifest->ingested_sequences, &sequence, br_compare_numbers)) return sequence;
     return 0;
 }
 

@@ -56,7 +56,7 @@ static const struct br_table_id *table_of(const br_table_totals *totals, br_slic
     bool of_table = br_take8(&in) == 't';
     struct br_table_id wanted = {.id = (int64_t)(br_take_big64(&in) ^ UINT64_C(1) << 63)};
     if (!of_table || in.failed) return NULL;
-    return bsearch(&wanted, totals->ids.items, totals->ids.count, sizeof wanted, compare_ids);
+    return BR_SEARCH(&totals->ids, &wanted, compare_ids);
 }
 
 br_status br_table_totals_check(const br_table_totals *totals, const br_data_file *files, size_t count,

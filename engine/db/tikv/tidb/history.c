@@ -24,9 +24,7 @@ static int compare_tables(const void *a, const void *b) {
 }
 
 static const br_tidb_table *find_in_base(const planner *self, int64_t id) {
-    const br_tidb_table wanted = {.id = id};
-    size_t count = self->base.tables.count;
-    return count ? bsearch(&wanted, self->base.tables.items, count, sizeof wanted, compare_tables) : NULL;
+    return BR_SEARCH(&self->base.tables, &(br_tidb_table){.id = id}, compare_tables);
 }
 
 /* The index of a table in `schema`, or the count of tables. */

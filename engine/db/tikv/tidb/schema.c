@@ -131,7 +131,7 @@ static int compare_counters(const void *left, const void *right) {
 static int64_t find_counter(const reader *self, int64_t table, br_counter_kind kind) {
     const counter wanted = {table, kind, 0}, *all = self->counters.items;
     size_t count = self->counters.count;
-    const counter *found = count ? bsearch(&wanted, all, count, sizeof *all, compare_counters) : NULL;
+    const counter *found = BR_SEARCH(&self->counters, &wanted, compare_counters);
     if (!found) return 0;
     while (found > all && compare_counters(found - 1, &wanted) == 0) found--;
     int64_t largest = found->value;
@@ -164,8 +164,7 @@ static br_status add_tables(reader *self, br_error *err) {
     BR_SORT(&self->counters, compare_counters);
     for (size_t i = 0; i < self->tables.count; i++) {
         br_tidb_database wanted = {.id = self->tables.items[i].database};
-        br_tidb_database *database = bsearch(&wanted, schema->databases.items, schema->databases.count,
-                                             sizeof wanted, compare_databases);
+        br_tidb_database *database = BR_SEARCH(&schema->databases, &wanted, compare_databases);
         if (!database) continue;
         br_definition definition;
         BR_TRY(br_definition_parse(self->tables.items[i].json, &definition, err));
