@@ -102,8 +102,7 @@ static int call_tick(lua_State *L) {
 
 static void tick(void *lua) {
     br_error err; /* Progress that cannot be shown is no reason to stop. */
-    br_status ignored = br_lua_call(lua, call_tick, NULL, &err);
-    (void)ignored;
+    (void)!br_lua_call(lua, call_tick, NULL, &err);
 }
 
 static int on_tick(lua_State *L) {

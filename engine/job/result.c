@@ -18,14 +18,9 @@ static json_object *timestamp(struct timespec time) {
     return br_json_string(text);
 }
 
-static struct timespec wall_clock(void) {
+br_status br_result_new(const char *operation, const char *const *discarded, br_result **out, br_error *err) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return now;
-}
-
-br_status br_result_new(const char *operation, const char *const *discarded, br_result **out, br_error *err) {
-    struct timespec now = wall_clock();
     br_id id;
     *out = NULL;
     BR_TRY(br_id_new(now.tv_sec, &id, err));
@@ -159,7 +154,9 @@ void br_result_finish(br_result *result) {
     /* %f would use the decimal separator of a locale that the policy has set. */
     long milliseconds = (long)(seconds * 1000);
     snprintf(text, sizeof text, "%ld.%03ld", milliseconds / 1000, milliseconds % 1000);
-    br_result_set(result, "finished_at", timestamp(wall_clock()));
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    br_result_set(result, "finished_at", timestamp(now));
     br_result_set(result, "duration_seconds", br_json_verbatim(text));
     if (result->failed) return;
     const json_object *bytes = json_object_object_get(result->record, "total_bytes");

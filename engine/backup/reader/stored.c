@@ -88,18 +88,12 @@ br_status br_stored_send(const br_stored *stored, const br_hashed_object *object
     return send_object(stored, object, form, sink, progress, err);
 }
 
-static bool was_removed(const br_stored *stored) {
-    br_error err;
-    return br_storage_probe(stored->storage, BR_META_NAME, &err) == BR_NOT_FOUND;
-}
-
 /* A failure is ignored: a reader may have no right to write, and the damage is reported anyway. */
 static void write_damage_mark(br_storage *storage, const char *name, const br_error *damage) {
     br_error ignored;
     br_loop_shield();
-    br_status status = br_storage_put(storage, name, br_slice_of(damage->text), &ignored);
+    (void)!br_storage_put(storage, name, br_slice_of(damage->text), &ignored);
     br_loop_unshield();
-    (void)status;
 }
 
 br_status br_stored_wrap_error(const br_stored *stored, const char *name, bool shared, br_error *err) {
@@ -109,7 +103,8 @@ br_status br_stored_wrap_error(const br_stored *stored, const char *name, bool s
     if (err->status != BR_CORRUPT && err->status != BR_NOT_FOUND && err->status != BR_ARGUMENT)
         return br_wrap(err, "%s/%s", at.storage->url, at.name);
     bool missing = err->status == BR_NOT_FOUND;
-    if (stored->in_repository && was_removed(stored))
+    br_error ignored;
+    if (stored->in_repository && br_storage_probe(stored->storage, BR_META_NAME, &ignored) == BR_NOT_FOUND)
         return br_fail(err, BR_NOT_FOUND, "%s was pruned while it was being read", stored->storage->url);
     if (stored->in_repository) {
         /* The cause may quote a key, and a mark is not encrypted. */
@@ -152,9 +147,7 @@ void br_stored_clear_shared_marks(const br_stored *stored) {
 void br_stored_clear_own_mark(const br_stored *stored) {
     if (!br_stored_is_marked(stored)) return;
     br_error ignored;
-    br_status status =
-        br_remove_or_hide(stored->storage, br_own_name(&stored->id, BR_DAMAGE_SUFFIX).text, &ignored);
-    (void)status;
+    (void)!br_remove_or_hide(stored->storage, br_own_name(&stored->id, BR_DAMAGE_SUFFIX).text, &ignored);
 }
 
 void br_stored_close(br_stored *stored) {

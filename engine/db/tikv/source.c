@@ -192,19 +192,14 @@ static br_status open_transactions(source *self, const br_parameters *parameters
     return BR_OK;
 }
 
-static br_status read_history(source *self, br_error *err) {
-    BR_TRY(br_tidb_history_read(self->plan.view, &self->schema, self->plan.since, &self->history, err));
-    self->plan.whole = self->history.whole.items;
-    self->plan.whole_count = self->history.whole.count;
-    return BR_OK;
-}
-
 static br_status open_tables(source *self, br_error *err) {
     br_view *view = &self->view_source.view;
     const br_tidb_schema *schema = &self->schema;
     BR_TRY(br_view_check_region(view, br_slice_of(BR_TIDB_RECORDS), err));
     BR_TRY(br_tidb_schema_read(view, &self->schema, err));
-    if (self->plan.since) BR_TRY(read_history(self, err));
+    if (self->plan.since) BR_TRY(br_tidb_history_read(view, schema, self->plan.since, &self->history, err));
+    self->plan.whole = self->history.whole.items;
+    self->plan.whole_count = self->history.whole.count;
     br_family *family = self->view_source.base.families.items;
     family->ranges = schema->ranges.items;
     family->range_count = schema->ranges.count;

@@ -173,19 +173,11 @@ function Repo:runs(query)
   return handle and listing.select(listing.runs(handle:runs(), handle:backups()), checked) or json.array()
 end
 
----Like `latest`, but gives its warnings to `warn`, so that an operation can record them. Internal.
----@param query? brlua.Query
----@param warn fun(warning: string)
----@return brlua.ListedBackup?
-function Repo:find_latest(query, warn)
-  return listing.latest(self.url, self:list(query), warn)
-end
-
 ---The newest good backup, or nil. Raises if the query leaves several series.
 ---@param query? brlua.Query
 ---@return brlua.ListedBackup?
 function Repo:latest(query)
-  return self:find_latest(query, log.warn)
+  return listing.latest(self.url, self:list(query), log.warn)
 end
 
 ---@param backup any an id, or a result

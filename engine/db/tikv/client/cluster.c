@@ -174,7 +174,7 @@ br_status br_cluster_open(const br_url *url, const br_parameters *parameters, br
 void br_cluster_close(br_cluster *cluster) {
     if (!cluster) return;
     br_grpc_reply_free(&cluster->stores);
-    br_pd_close(cluster->pd);
+    free(cluster->pd);
     br_grpc_close(cluster->grpc);
     free(cluster);
 }

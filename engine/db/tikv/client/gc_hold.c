@@ -64,7 +64,6 @@ br_status br_hold_name_of(const br_slice *subject, br_hold_name *out, br_error *
 
 br_status br_gc_hold_take(br_cluster *cluster, br_hold_name name, uint64_t timestamp, int64_t seconds,
                           br_gc_hold **out, br_error *err) {
-    *out = NULL;
     br_gc_hold *hold = *out = malloc(sizeof *hold);
     if (!hold) return br_fail_memory(err);
     *hold = (br_gc_hold){cluster, timestamp, seconds, name, NULL, false};

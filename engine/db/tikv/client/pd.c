@@ -165,10 +165,6 @@ br_status br_pd_open(br_grpc *grpc, const char *addresses, br_pd **out, br_error
     return connect_to_leader(pd, err);
 }
 
-void br_pd_close(br_pd *pd) {
-    free(pd);
-}
-
 uint64_t br_pd_cluster_id(const br_pd *pd) {
     return pd->header.cluster_id;
 }

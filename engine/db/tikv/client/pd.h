@@ -25,9 +25,8 @@ typedef struct {
 typedef struct br_pd br_pd;
 
 /* `addresses` are separated by commas. Opening fails soon if none answers. `grpc` must outlive the client.
- * Close the client whatever the outcome. */
+ * The client is one allocation: free `*out` whatever the outcome. */
 BR_MUST_USE br_status br_pd_open(br_grpc *grpc, const char *addresses, br_pd **out, br_error *err);
-void br_pd_close(br_pd *pd); /* Accepts NULL. */
 uint64_t br_pd_cluster_id(const br_pd *pd);
 
 BR_MUST_USE br_status br_pd_now(br_pd *pd, double retry_for, uint64_t *out, br_error *err);

@@ -266,16 +266,12 @@ static br_status resolve_locks(push_down *self, br_error *err) {
     return BR_OK;
 }
 
-static br_quoted bound(br_slice key, br_quoted if_empty) {
-    return key.size ? br_quote(key) : if_empty;
-}
-
 static void describe_gaps(const push_down *self, FILE *text) {
     const br_ranges *gaps = &self->written.coverage.gaps;
     for (size_t i = 0; i < BR_MIN(gaps->count, (size_t)GAPS_IN_MESSAGE); i++)
         fprintf(text, "%s %s to %s", i ? "," : "no store has written",
-                bound(gaps->items[i].from, (br_quoted){"the start"}).text,
-                bound(gaps->items[i].to, (br_quoted){"the end"}).text);
+                gaps->items[i].from.size ? br_quote(gaps->items[i].from).text : "the start",
+                gaps->items[i].to.size ? br_quote(gaps->items[i].to).text : "the end");
     if (gaps->count > GAPS_IN_MESSAGE) fprintf(text, " and %zu more ranges", gaps->count - GAPS_IN_MESSAGE);
 }
 
