@@ -1,6 +1,7 @@
 #include "repo/shared_files.h"
 
 #include "base/coding.h"
+#include "base/os/file_stream.h"
 #include "base/text.h"
 #include "repo/record.h"
 #include "storage/replacements.h"
@@ -25,22 +26,17 @@ static br_status digest_of(const br_key *key, const char *purpose, br_buf *bytes
     return status;
 }
 
-typedef struct {
-    br_sink base;
-    br_sha256 sha;
-} hashing_sink;
-
-static br_status hash_bytes(br_sink *sink, br_slice bytes, br_error *err) {
-    (void)err;
-    br_sha256_add(&((hashing_sink *)sink)->sha, bytes);
-    return BR_OK;
-}
-
 static br_status hash_contents(br_file *file, br_digest *out, br_error *err) {
-    hashing_sink sink = {.base = {hash_bytes}};
-    br_status status = br_file_send(file, &sink.base, NULL, err);
-    if (status == BR_OK) status = br_sha256_finish(&sink.sha, out, err);
-    br_sha256_free(&sink.sha);
+    br_file_stream stream = {.file = file};
+    br_sha256 sha = {0};
+    br_status status = BR_OK;
+    for (br_slice bytes; status == BR_OK && br_file_stream_left(&stream);) {
+        status = br_file_stream_take_some(&stream, br_file_stream_left(&stream), &bytes, err);
+        if (status == BR_OK) br_sha256_add(&sha, bytes);
+    }
+    if (status == BR_OK) status = br_sha256_finish(&sha, out, err);
+    br_sha256_free(&sha);
+    br_file_stream_free(&stream);
     return status;
 }
 
