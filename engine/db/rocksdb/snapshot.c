@@ -6,7 +6,6 @@
 #include "db/rocksdb/engines.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/vfs.h>

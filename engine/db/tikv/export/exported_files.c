@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "db/tikv/client/checksum.h"
-#include "db/tikv/client/message.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,6 @@
 #include "db/tikv/tidb/schema.h"
 
 #include "base/text.h"
-#include "db/tikv/client/cursor.h"
 #include "db/tikv/tidb/definition.h"
 #include "db/tikv/tidb/row.h"
 #include "format/br/tikv_encoding.h"
