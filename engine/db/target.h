@@ -79,6 +79,13 @@ struct br_target {
     br_names warnings;        /* Read after `commit`, or after `admit` in a dry run. Freed by the target. */
 };
 
+/* The `destroy` of a target whose own members hold nothing to release. */
+static inline void br_target_destroy_base(br_target *target) {
+    br_source_release(target->existing);
+    br_names_free(&target->warnings);
+    free(target);
+}
+
 typedef struct {
     const br_parameters *parameters; /* For the driver, from lua/brlua/databases and from the URL. */
     const br_codec *codec;           /* NULL lets the target choose. */

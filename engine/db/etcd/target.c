@@ -62,16 +62,10 @@ static br_status load(br_target *base, size_t family, br_range range, br_cursor 
     return status;
 }
 
-static void destroy(br_target *base) {
-    br_source_release(base->existing);
-    br_names_free(&base->warnings);
-    free(base);
-}
-
 br_status br_etcd_target_open(const br_url *url, const br_target_options *options, br_target **out,
                               br_error *err) {
     /* There is no commit: each transaction was durable when it returned. */
-    static const br_target_ops ops = {.admit = admit, .load = load, .destroy = destroy};
+    static const br_target_ops ops = {.admit = admit, .load = load, .destroy = br_target_destroy_base};
     const char *quota = br_parameter(options->parameters, "quota");
     if (quota && quota[strspn(quota, "0123456789")])
         return br_fail(err, BR_ARGUMENT, "in a URL, quota is a number of bytes");

@@ -19,11 +19,6 @@ static br_status load(br_target *base, size_t family, br_range range, br_cursor 
     return br_raw_load(&self->view_source->view, pairs, self->checksum, report, err);
 }
 
-static void destroy(br_target *base) {
-    br_source_release(base->existing);
-    free(base);
-}
-
 static br_status refuse_transaction(void *url, br_pair pair, br_error *err) {
     return br_fail(err, BR_IN_USE,
                    "%s holds TiDB's tables or other transactions, such as the key %s, and under API V1 raw "
@@ -80,7 +75,7 @@ br_status br_tikv_target_open(const br_url *url, const br_target_options *option
                               br_error *err) {
     if (br_parameter(options->parameters, "ingest")) return br_txn_target_open(url, options, out, err);
     /* There is no commit: each write was durable, and was checked, when it was made. */
-    static const br_target_ops ops = {.load = load, .destroy = destroy};
+    static const br_target_ops ops = {.load = load, .destroy = br_target_destroy_base};
     target *self = calloc(1, sizeof *self);
     if (!self) return br_fail_memory(err);
     self->base.ops = &ops;
