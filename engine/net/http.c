@@ -14,8 +14,7 @@ typedef struct {
     struct curl_slist *headers;
     curl_off_t moved; /* Bytes sent and received; `moved_at` is when that last grew. */
     double moved_at;
-    br_status status; /* A callback's failure, which libcurl would report only as a write error. */
-    br_error error;
+    br_error error; /* A callback's failure, which libcurl would report only as a write error. */
 } exchange;
 
 static br_status keep_header(exchange *self, br_slice line, br_error *err) {
@@ -44,14 +43,14 @@ static br_status keep_body(exchange *self, br_slice bytes, br_error *err) {
 
 static size_t on_header(char *data, size_t one, size_t size, void *context) {
     exchange *self = context;
-    self->status = keep_header(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
-    return self->status == BR_OK ? size : 0;
+    self->error.status = keep_header(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
+    return self->error.status == BR_OK ? size : 0;
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *context) {
     exchange *self = context;
-    self->status = keep_body(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
-    return self->status == BR_OK ? size : 0;
+    self->error.status = keep_body(self, (br_slice){(uint8_t *)data, one * size}, &self->error);
+    return self->error.status == BR_OK ? size : 0;
 }
 
 /* libcurl's own low-speed limit averages over six seconds, and so fires that much too late. */
@@ -63,10 +62,10 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     if (received + sent != self->moved) {
         self->moved = received + sent;
         self->moved_at = now;
-    } else if (self->status == BR_OK && now - self->moved_at > limit) {
-        self->status = br_fail(&self->error, BR_UNAVAILABLE, "nothing moved for %g s", limit);
+    } else if (self->error.status == BR_OK && now - self->moved_at > limit) {
+        br_error_set(&self->error, BR_UNAVAILABLE, "nothing moved for %g s", limit);
     }
-    return self->status != BR_OK;
+    return self->error.status != BR_OK;
 }
 
 static br_status add_headers(exchange *self, br_error *err) {
@@ -115,7 +114,7 @@ static br_status perform(exchange *self, br_error *err) {
     BR_TRY(add_headers(self, err));
     if (!set_options(self)) return br_fail_memory(err);
     if (br_curl_perform(self->curl, NULL, NULL, err) != BR_OK) {
-        if (self->status != BR_OK) *err = self->error;
+        if (self->error.status != BR_OK) *err = self->error;
         return br_error_status(err);
     }
     curl_easy_getinfo(self->curl->easy, CURLINFO_RESPONSE_CODE, &reply->status);

@@ -26,26 +26,21 @@ static br_status refuse_transaction(void *url, br_pair pair, br_error *err) {
                    (const char *)url, br_quote(pair.key).text);
 }
 
-static br_status has_boundaries(br_cluster *cluster, bool *out, br_error *err) {
-    br_grpc_reply first = {0};
-    br_status status = br_pd_locate(cluster->pd, cluster->retry_for, (br_slice){0}, &first, err);
-    *out = status == BR_OK && ((const Pd__Location *)first.message)->region->end_key.len;
-    br_grpc_reply_free(&first);
-    return status;
-}
-
 /* Refuses a cluster of API V1 that holds transactions, since V1 neither keeps raw pairs apart nor says which
  * it holds. Raw data must not be read as transactions, and encoded region boundaries are the only sign that
  * it is safe to look. A TiDB cluster always has such boundaries. */
 static br_status check_free_of_transactions(br_cluster *cluster, const char *url, br_error *err) {
-    bool can_tell = false;
-    if (cluster->api == BACKUP__API_VERSION__V1) BR_TRY(has_boundaries(cluster, &can_tell, err));
-    if (!can_tell) return BR_OK;
+    if (cluster->api != BACKUP__API_VERSION__V1) return BR_OK;
+    br_grpc_reply first = {0};
+    br_status status = br_pd_locate(cluster->pd, cluster->retry_for, (br_slice){0}, &first, err);
+    bool has_boundaries = status == BR_OK && ((const Pd__Location *)first.message)->region->end_key.len;
+    br_grpc_reply_free(&first);
+    if (!has_boundaries) return status;
     uint64_t now;
     BR_TRY(br_pd_now(cluster->pd, cluster->retry_for, &now, err));
     br_view view;
     br_view_at(&view, cluster, now);
-    br_status status = br_view_each(&view, (br_range){0}, refuse_transaction, (void *)url, err);
+    status = br_view_each(&view, (br_range){0}, refuse_transaction, (void *)url, err);
     return status == BR_ARGUMENT ? BR_OK : status; /* BR_ARGUMENT: a boundary that only raw data has. */
 }
 
