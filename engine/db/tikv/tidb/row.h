@@ -1,4 +1,4 @@
-/* Just enough of TiDB's two row formats to read a table of text. */
+/* One text column of a row of TiDB's own tables. */
 #pragma once
 
 #include "base/bytes.h"
