@@ -47,18 +47,26 @@ void br_close_descriptor(int *fd) {
 }
 
 br_status br_list_directory(int fd, br_names *names, br_error *err) {
-    /* scandirat opens a descriptor of its own, so it does not share the read position of `fd`. */
-    struct dirent **entries;
-    int count = scandirat(fd, ".", &entries, NULL, NULL);
-    if (count < 0) return br_fail_errno(err, "list the directory");
-    br_status status = BR_OK;
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        if (status == BR_OK && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-            status = br_names_add(names, br_slice_of(name), err);
-        free(entries[i]);
+    /* A descriptor of its own, because a duplicate would share the read position. */
+    int own = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = own < 0 ? NULL : fdopendir(own);
+    if (!directory) {
+        br_error_set_errno(err, "list the directory");
+        if (own >= 0) close(own);
+        return br_error_status(err);
     }
-    free(entries);
+    br_status status = BR_OK;
+    while (status == BR_OK) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            if (errno) status = br_fail_errno(err, "list the directory");
+            break;
+        }
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            status = br_names_add(names, br_slice_of(entry->d_name), err);
+    }
+    closedir(directory);
     return status;
 }
 
