@@ -21,9 +21,9 @@ local function to_python(value)
   return (is_list and "[%s]" or "{%s}"):format(table.concat(parts, ","))
 end
 
----One process serves all the clusters of a spec file, and ends with it.
+---One process serves all the clusters of a spec file or a benchmark suite, and is stopped with it.
 local function ask(number, name, options)
-  process = process
+  process = process and not process.result and process
     or shell.spawn({ "/usr/bin/python3", "-B", "spec/support/cluster" }, { interactive = true, timeout = LONGEST_LIFE })
   process:write(to_python({ number, name, options or {} }) .. "\n")
   local line = process:read_line() or error("the stand-in cluster has ended: " .. process:wait().stderr, 0)
