@@ -12,6 +12,8 @@
 enum { FEWEST_FILES = 16 };
 /* A piece that waits for its commit still holds its buffers, so only this many wait beside the workers. */
 #define MOST_SPARE_THREADS 4U
+/* A piece of huge pairs keeps its turn while it waits, or their buffers would double the memory. */
+#define LARGEST_WAITING_BATCH (2 * BR_MIB)
 
 typedef struct {
     br_transfer *transfer;
@@ -111,7 +113,7 @@ static void end_turn(turn *self) {
 static br_status fill_in_turn(br_cursor *cursor, br_batch *batch, br_error *err) {
     turn *self = (turn *)cursor;
     BR_TRY(br_cursor_next(self->pairs, batch, err));
-    if (batch->count == 0) end_turn(self);
+    if (batch->count == 0 && batch->bytes.capacity <= LARGEST_WAITING_BATCH) end_turn(self);
     return BR_OK;
 }
 
@@ -131,15 +133,21 @@ static br_status run_piece(run *self, size_t index, turn *reading, br_error *err
     return status;
 }
 
-/* The piece is chosen once the turn has come, so that pieces start in order. */
-static br_status run_next_piece(void *context, size_t task, br_error *err) {
+/* A piece is chosen once the turn has come, so that pieces start in order. A thread that still has its turn
+ * takes the next piece too, and so reuses the memory that it has just freed. Later tasks find none left. */
+static br_status run_pieces(void *context, size_t task, br_error *err) {
     (void)task;
     static const br_cursor_ops ops = {.fill = fill_in_turn};
     run *self = context;
-    while (sem_wait(&self->turns) != 0) continue;
-    turn reading = {{&ops}, .turns = &self->turns};
-    br_status status = br_loop_check(err);
-    if (status == BR_OK) status = run_piece(self, self->next_piece++, &reading, err);
+    turn reading = {.base = {&ops}};
+    br_status status = BR_OK;
+    while (status == BR_OK) {
+        while (!reading.turns && sem_wait(&self->turns) != 0) continue;
+        reading.turns = &self->turns;
+        size_t index = self->next_piece++;
+        if (index >= self->transfer->pieces.count) break;
+        if ((status = br_loop_check(err)) == BR_OK) status = run_piece(self, index, &reading, err);
+    }
     end_turn(&reading);
     return status;
 }
@@ -150,7 +158,7 @@ br_status br_transfer_run_step(const br_transfer *transfer, br_consumer consume,
     unsigned workers = transfer->workers;
     unsigned spares = transfer->overlaps_commits && workers > 1 ? BR_MIN(workers, MOST_SPARE_THREADS) : 0;
     sem_init(&self.turns, 0, workers);
-    br_status status = br_loop_run(run_next_piece, &self, transfer->pieces.count, workers + spares, err);
+    br_status status = br_loop_run(run_pieces, &self, transfer->pieces.count, workers + spares, err);
     sem_destroy(&self.turns);
     *succeeded = self.succeeded;
     return status;

@@ -10,8 +10,8 @@
 #include "../../support/rocks/fail.h"
 #include "commands.h"
 
-/* The source's blocks, and brlua's blocks and zstd settings. */
-enum { SOURCE_BLOCK = 4096, BLOCK = 16 * SOURCE_BLOCK, LEVEL = 1, HASH_LOG = 12, TARGET_LENGTH = 2 };
+/* The source's blocks, and brlua's blocks and the zstd settings that it chooses for such data. */
+enum { SOURCE_BLOCK = 4096, BLOCK = 16 * SOURCE_BLOCK, LEVEL = 1, HASH_LOG = 10, TARGET_LENGTH = 2 };
 /* An entry has three lengths, the last digits of its key, a tag and its value. */
 enum { KEY_DIGITS = 2, ENTRY_HEAD = 3 + KEY_DIGITS + 8 };
 
