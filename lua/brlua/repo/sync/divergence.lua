@@ -9,7 +9,7 @@ local side = require("brlua.repo.side")
 local windows = require("brlua.repo.windows")
 
 ---What one repository has of a series.
----@class brlua.SeriesHistory
+---@class brlua.FollowedHistory
 ---@field side brlua.Side
 ---@field listed brlua.Segments
 ---@field foreign table<string, true> the ids of the backups that came without their changes
@@ -27,7 +27,7 @@ end
 ---@param holder brlua.Side
 ---@param listed brlua.Segments
 ---@param series string
----@return brlua.SeriesHistory
+---@return brlua.FollowedHistory
 local function history_of(holder, listed, series)
   -- Between its backups, a follower sends changes without listing either side.
   if not holder.backups[1] then holder = side.new(holder.repo, holder.handle, {}):survey() end
@@ -50,7 +50,7 @@ local function knows(holder, backup)
 end
 
 ---The newest backup of the last segment's stretch, or else the newest before that segment's end.
----@param history brlua.SeriesHistory
+---@param history brlua.FollowedHistory
 ---@return brlua.ListedBackup?
 local function last_base(history)
   local last, earlier = history.listed:header(#history.listed), nil
@@ -64,7 +64,7 @@ end
 
 ---Whether the backup was made in that repository, whose prune has since removed its record. The follower's own record
 ---says where it writes, so the URL by which this run reaches the repository need not be the same.
----@param history brlua.SeriesHistory
+---@param history brlua.FollowedHistory
 ---@param backup brlua.ListedBackup
 ---@return boolean
 local function has_forgotten(history, backup)
@@ -74,8 +74,8 @@ local function has_forgotten(history, backup)
 end
 
 ---Whether the last segment of `behind` belongs to the history of `ahead`, which has no copy of it to compare.
----@param ahead brlua.SeriesHistory
----@param behind brlua.SeriesHistory
+---@param ahead brlua.FollowedHistory
+---@param behind brlua.FollowedHistory
 ---@return boolean
 local function continues(ahead, behind)
   local serial, last = behind.listed[#behind.listed].last, behind.listed:header(#behind.listed)
