@@ -179,7 +179,7 @@ test-allocations:
 # make test-threads runs the specs in which workers, the timer and Lua meet, under ThreadSanitizer.
 THREADED_SPECS ?= $(addprefix spec/core/,$(addsuffix _spec.lua,backup bad_input misuse pool primitives restore)) \
 	spec/core/parallel_spec.lua spec/core/rekey_spec.lua spec/follow/follow_spec.lua \
-	spec/rocksdb/reader_spec.lua spec/tikv/faults_spec.lua spec/tikv/round_trip_spec.lua
+	spec/repository/recheck_spec.lua spec/rocksdb/reader_spec.lua spec/tikv/faults_spec.lua spec/tikv/round_trip_spec.lua
 
 test-threads:
 	@.ci/install-packages build test

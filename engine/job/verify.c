@@ -35,8 +35,8 @@ static br_status check_one_file(void *context, size_t index, br_error *err) {
     return one->checked ? BR_OK : status;
 }
 
-/* A verdict has the members `damage` and `unchecked`, where they apply. Its name includes the hash that was
- * checked. */
+/* A shared file's key in `verdicts`: its hash and its name. The value may give reasons in `damage` and
+ * `unchecked`. */
 static br_path verdict_name(const br_copied_file *copy) {
     br_path name;
     br_hex(br_digest_slice(&copy->object.sha256), name.text);

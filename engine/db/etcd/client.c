@@ -217,8 +217,8 @@ br_status br_etcd_send(br_etcd *etcd, br_etcd_call *call, br_grpc_reply *reply, 
     }
 }
 
-/* A member catches up with the leader before it checks permissions. So even a refused read leaves it current,
- * and an empty transaction, which anyone may send, then tells its revision. */
+/* If the read is refused, an empty transaction, which anyone may send, gets that member's revision. It is
+ * current, because a member catches up with the leader before it checks permissions. */
 static br_status request_revision(br_etcd *etcd, bool stale, br_grpc_reply *reply, br_error *err) {
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
     request.key = br_slice_to_proto((br_slice){(const uint8_t *)"", 1});

@@ -87,8 +87,8 @@ static br_status request_next_gaps(push_down *self, store *one, br_error *err) {
     request.end_key = ranges[count - 1].end_key;
     request.sub_ranges = pointers;
     request.n_sub_ranges = count > 1 ? count : 0;
-    /* The idle timeout is long, since a store that waits for the others is silent too. collect_events ends a
-     * round that makes no progress. */
+    /* A healthy store is silent on this stream while it works on other requests, so the idle timeout is the
+     * whole retry limit. collect_events ends a round that makes no progress. */
     br_grpc_request call = {.address = one->address,
                             .method = "backup.Backup/backup",
                             .message = &request.base,
